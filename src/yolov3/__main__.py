@@ -1,0 +1,3 @@
+from yolov3.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `yolov3` command."""

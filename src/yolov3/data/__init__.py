@@ -1,0 +1,1 @@
+"""Data sets: reading labels, augmenting, and making batches."""

@@ -1,0 +1,70 @@
+"""Darknet's backbones."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from yolov3.models.blocks import ConvBlock, MaxPool, Normalise, Residual, scaled
+
+
+class Backbone(nn.Module):
+    """Takes RGB in 0..1 and returns feature maps, finest first, each half the size of the one before."""
+
+    channels: Sequence[int]
+    strides: Sequence[int]
+
+
+class Darknet(Backbone):
+    """Darknet-53 by default; `units=[1, 1, 2, 2, 1]` is Darknet-21.
+
+    `width` scales the channels and `depth` the number of residual units.
+    """
+
+    strides = (8, 16, 32)
+
+    def __init__(
+        self,
+        units: Sequence[int] = (1, 2, 8, 8, 4),
+        width: float = 1.0,
+        depth: float = 1.0,
+        slope: float = 0.1,
+        normalise: dict[str, list[float]] | None = None,
+    ) -> None:
+        super().__init__()
+        widths = [scaled(32 << stage, width) for stage in range(6)]
+        self.channels = widths[-3:]
+        self.normalise = Normalise(**normalise) if normalise else nn.Identity()
+        self.stem = ConvBlock(3, widths[0], 3, slope=slope)
+        self.stages = nn.ModuleList(
+            nn.Sequential(
+                ConvBlock(inputs, outputs, 3, stride=2, slope=slope),
+                *(Residual(outputs, slope) for _ in range(count and max(1, round(count * depth)))),
+            )
+            for inputs, outputs, count in zip(widths[:-1], widths[1:], units, strict=True)
+        )
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        maps = [self.stem(self.normalise(images))]
+        for stage in self.stages:
+            maps = [*maps[-2:], stage(maps[-1])]
+        return maps
+
+
+class TinyDarknet(Backbone):
+    """YOLOv3-tiny's backbone: seven convolutions with pooling between them."""
+
+    strides = (16, 32)
+
+    def __init__(self, width: float = 1.0) -> None:
+        super().__init__()
+        widths = [3, *(scaled(16 << layer, width) for layer in range(7))]
+        self.channels = (widths[5], widths[7])
+        layers: list[nn.Module] = [ConvBlock(3, widths[1], 3)]
+        for inputs, outputs, stride in zip(widths[1:-1], widths[2:], (2, 2, 2, 2, 2, 1), strict=True):
+            layers += [MaxPool(2, stride), ConvBlock(inputs, outputs, 3)]
+        self.to_stride16 = nn.Sequential(*layers[:9])
+        self.to_stride32 = nn.Sequential(*layers[9:])
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        fine = self.to_stride16(images)
+        return [fine, self.to_stride32(fine)]

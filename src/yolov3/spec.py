@@ -1,0 +1,53 @@
+"""Everything about a model except its weights, as plain data. Checkpoints and exports carry it."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+
+MAX_STRIDE = 32  # input sides are multiples of this
+MAX_SIDE = 8192
+
+
+class Record(BaseModel):
+    """Immutable, and strict about unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Head(Record):
+    """How one output map is decoded."""
+
+    stride: PositiveInt
+    anchors: tuple[tuple[PositiveFloat, PositiveFloat], ...]  # (width, height) in input pixels
+    scale_x_y: float = Field(default=1.0, ge=1)  # how many cells wide the range of a predicted centre is
+
+
+class Preprocessing(Record):
+    """How an image becomes the network's input, which is RGB in 0..1.
+
+    letterbox: fit inside `size` and pad to it. stretch: resize to `size`.
+    minimal: fit the long side to the larger of `size` and pad only to a multiple of 32.
+    """
+
+    size: tuple[PositiveInt, PositiveInt]  # (height, width)
+    resize: Literal["letterbox", "minimal", "stretch"] = "letterbox"
+
+
+class Postprocessing(Record):
+    """Which boxes are kept. The defaults are for scoring, which wants the low-confidence tail too."""
+
+    conf: float = Field(default=0.001, ge=0, le=1)
+    iou: float = Field(default=0.5, ge=0, le=1)
+    max_detections: PositiveInt = 300
+
+
+class ModelSpec(Record):
+    architecture: dict[str, Any]  # `_target_` names the network's class; the other keys are its arguments
+    class_names: tuple[str, ...] = Field(min_length=1)
+    heads: tuple[Head, ...] = Field(min_length=1)  # in the order of the network's outputs
+    preprocessing: Preprocessing
+    postprocessing: Postprocessing = Postprocessing()
+
+    @property
+    def head_channels(self) -> list[int]:
+        return [len(head.anchors) * (5 + len(self.class_names)) for head in self.heads]
