@@ -1,0 +1,132 @@
+"""The layout of run folders and sweep folders."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from yolov3.files import replacing
+from yolov3.spec import Record
+
+
+class RunData(Record):
+    """What a report needs to know of the data, so that it need not read the data set again."""
+
+    train_split: str
+    val_split: str
+    train_images: int
+    train_boxes: dict[str, int]  # by class name
+    input_size: tuple[int, int]  # height and width in training
+    anchors: list[tuple[float, float]]  # width and height, small to large
+    anchor_iou: float  # mean over training boxes of the best anchor's shape IoU
+    fitted_anchor_iou: float  # the same with anchors fitted to those boxes
+    small_box_share: float  # of training boxes, those with a side under 8 pixels at the input size
+    val_paths: list[str]  # in the order of the evaluation's image indices; also the record of a held-out split
+    val_orient: list[bool]  # `read_image`'s second argument for each
+
+
+class SweepPlan(Record):
+    arguments: list[str]  # the command line after `train`
+    keys: list[str]  # the swept settings, as they are overridden: "loss.lambda_xy", "optimizer", "seed"
+    metric: str  # the key of summary.json that ranks the jobs, such as "val/ap"
+    jobs: dict[str, dict[str, str]]  # each job's folder name and its value of every swept key
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.csv"
+
+    @property
+    def summary(self) -> Path:
+        """Written last: a run that has it is finished."""
+        return self.path / "summary.json"
+
+    @property
+    def data(self) -> Path:
+        return self.path / "data.json"
+
+    @property
+    def evaluation(self) -> Path:
+        """Every prediction and truth of the latest validation."""
+        return self.path / "evaluation.npz"
+
+    @property
+    def best(self) -> Path:
+        return self.path / "checkpoints" / "best.ckpt"
+
+    @property
+    def last(self) -> Path:
+        return self.path / "checkpoints" / "last.ckpt"
+
+    @property
+    def detections(self) -> Path:
+        return self.path / "detections.jpg"
+
+    @property
+    def augmented(self) -> Path:
+        return self.path / "augmented.jpg"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    def read_config(self) -> dict[str, Any]:
+        config: dict[str, Any] = yaml.safe_load(self.config.read_bytes())
+        return config
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        _write(self.config, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+    def read_summary(self) -> dict[str, Any]:
+        summary: dict[str, Any] = json.loads(self.summary.read_bytes())
+        return summary
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        _write(self.summary, json.dumps(summary, indent=2))
+
+    def read_data(self) -> RunData:
+        return RunData.model_validate(json.loads(self.data.read_bytes()))
+
+    def write_data(self, data: RunData) -> None:
+        _write(self.data, json.dumps(data.model_dump()))
+
+
+@dataclass(frozen=True)
+class SweepFolder:
+    path: Path
+
+    @property
+    def plan(self) -> Path:
+        return self.path / "sweep.json"
+
+    @property
+    def results(self) -> Path:
+        return self.path / "results.csv"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    def job(self, name: str) -> RunFolder:
+        return RunFolder(self.path / name)
+
+    def read_plan(self) -> SweepPlan:
+        return SweepPlan.model_validate_json(self.plan.read_bytes())
+
+    def write_plan(self, plan: SweepPlan) -> None:
+        _write(self.plan, plan.model_dump_json(indent=2))
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
