@@ -1,13 +1,16 @@
 """One split's images and labels, held in flat arrays so that loader workers do not each grow a copy."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from yolov3.images import read_image
 from yolov3.structures import Size, Truth
+
+_PER_IMAGE = ("paths", "image_ids", "sizes", "orient")
 
 
 @dataclass(frozen=True)
@@ -37,3 +40,36 @@ class LabelSet:
     def truth(self, index: int) -> Truth:
         start, stop = self.offsets[index : index + 2]
         return Truth(*(field[start:stop] for field in self.objects))
+
+    @property
+    def owners(self) -> np.ndarray:
+        """[objects] the image that each object is on."""
+        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+
+    def subset(self, keep: np.ndarray, name: str) -> "LabelSet":
+        """The images where `keep` ([images] bool) is true."""
+        kept_objects = keep[self.owners]
+        return replace(
+            self,
+            name=name,
+            offsets=offsets_of(np.diff(self.offsets)[keep]),
+            objects=Truth(*(field[kept_objects] for field in self.objects)),
+            **{field: getattr(self, field)[keep] for field in _PER_IMAGE},
+        )
+
+
+def offsets_of(counts: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
+
+
+def joined(parts: Sequence[LabelSet], name: str) -> LabelSet:
+    """Sets with one class list, end to end. An image that several of them hold is taken from the first."""
+    if len(parts) == 1:
+        return replace(parts[0], name=name)
+    whole = replace(
+        parts[0],
+        offsets=offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+        objects=Truth(*map(np.concatenate, zip(*(part.objects for part in parts), strict=True))),
+        **{field: np.concatenate([getattr(part, field) for part in parts]) for field in _PER_IMAGE},
+    )
+    return whole.subset(np.isin(np.arange(len(whole)), np.unique(whole.paths, return_index=True)[1]), name)

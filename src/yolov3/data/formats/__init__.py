@@ -1,0 +1,1 @@
+"""Finding and reading label files: one module per format, over a shared file tree."""

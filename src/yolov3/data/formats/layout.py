@@ -1,0 +1,85 @@
+"""Telling a data set's format from its files, and reading its splits through the cache."""
+
+import shlex
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from yolov3.data import cache
+from yolov3.data.formats.coco import CocoReader
+from yolov3.data.formats.raw import Collector, RawSplit
+from yolov3.data.formats.reader import Reader
+from yolov3.data.formats.tree import Finder, Tree, absolute, base, parent
+from yolov3.data.formats.voc import VocReader
+from yolov3.data.formats.yolo import YoloReader
+from yolov3.data.split_names import Split
+from yolov3.errors import UserError
+
+READERS: dict[str, type[Reader]] = {"voc": VocReader, "coco": CocoReader, "yolo": YoloReader}
+DOWNLOADS = {"VOCdevkit": "voc", "coco": "coco"}  # by the folder that `yolov3 download` makes
+
+
+def find_layout(root: Path, data_format: str, images: str | None, classes: Sequence[str] | None) -> Reader:
+    """`root` is a folder, or a data.yaml, obj.data or COCO JSON file."""
+    chosen_file = absolute(root) if root.is_file() else ""
+    if not chosen_file and not root.is_dir():
+        raise UserError(f"There is no data set at {root}.{_download_hint(root) or ' Check data.root.'}")
+    if chosen_file and root.suffix.lower() not in (".json", ".yaml", ".yml", ".data"):
+        raise UserError(f"{root} is not a folder, a data.yaml, an obj.data or a COCO JSON file. Unpack archives first.")
+    tree = Tree(parent(chosen_file) if chosen_file else absolute(root))
+    finder = Finder(_image_paths(tree, images), tree)
+    found, refusals = [], []
+    for name in READERS if data_format == "auto" else [data_format]:
+        try:
+            found.append(READERS[name](tree, finder, chosen_file, classes))
+        except UserError as error:  # the format is there, but its description is faulty
+            refusals.append((name, error))
+    found = [reader for reader in found if reader.splits]
+    if len(found) + len(refusals) > 1:
+        places = [f"{reader.format} ({reader.splits[0].sources[0]})" for reader in found] + [n for n, _ in refusals]
+        raise UserError(f"{root} holds labels as {' and as '.join(places)}. Choose with data.format (--data-format).")
+    if refusals:
+        raise refusals[0][1]
+    if not found:
+        wanted = "VOC XML, COCO JSON or YOLO text" if data_format == "auto" else data_format
+        raise UserError(f"{root} holds {len(finder.paths):,} images and no {wanted} labels.{_download_hint(root)}")
+    return found[0]
+
+
+def _image_paths(tree: Tree, images: str | None) -> list[str]:
+    if images is not None:
+        for folder in (Path(tree.root, Path(images).expanduser()), Path(images)):
+            if folder.is_dir():
+                return Tree(absolute(folder)).all("image")
+        raise UserError(f"data.images (--images) is {images}, which is not a folder, here or in {tree.root}.")
+    if not tree.files["image"] and base(tree.root).lower() in ("annotations", "labels"):
+        return Tree(parent(tree.root)).all("image")
+    return tree.all("image")
+
+
+def _download_hint(root: Path) -> str:
+    if root.name not in DOWNLOADS:
+        return ""
+    option = "" if root.parent == Path("data") else f" --root {shlex.quote(str(root.parent))}"
+    return f" Point data.root at your copy, or fetch it with: yolov3 download {DOWNLOADS[root.name]}{option}"
+
+
+def read_splits(reader: Reader, splits: Sequence[Split]) -> list[RawSplit]:
+    """A remembered reading holds only while the label files, the images' names and this code are unchanged."""
+    code = sorted(map(str, Path(__file__).parents[1].rglob("*.py")))
+    files = [*reader.label_files, *(source for split in reader.splits for source in split.sources), *code]
+    files += reader.tree.all("yaml") + reader.tree.all("data")
+    version = cache.fingerprint([*files, *reader.images.paths, *reader.class_names], cache.stamps(files))
+    return [_read_split(reader, split, version) for split in splits]
+
+
+def _read_split(reader: Reader, split: Split, version: str) -> RawSplit:
+    entry = cache.entry("labels", reader.format, split.name, *split.sources)
+    if arrays := cache.recall(entry, version):
+        return RawSplit.from_arrays(arrays)
+    time.sleep(cache.CLOCK_TICK)
+    reader.read(split, collector := Collector())
+    raw = collector.finish()
+    if not any(problem.blocking for problem in raw.problems):  # the fault may pass, as a network drive's does
+        cache.remember(entry, version, raw.to_arrays())
+    return raw

@@ -1,0 +1,105 @@
+"""Getting text and numbers out of label files, within limits."""
+
+import math
+import os
+import re
+from typing import Any
+
+from yolov3.data.problems import Problem
+
+MIB = 2**20
+MAX_LABEL_BYTES = 8 * MIB  # one image's labels, or a class list
+MAX_LIST_BYTES = 256 * MIB
+MAX_JSON_BYTES = 2048 * MIB
+
+
+class BadLabel(Exception):
+    """Raised where a fault is seen. Whoever knows the file turns it into a `Problem`."""
+
+    def __init__(self, detail: str, kind: str = "malformed", line: int = 0) -> None:
+        super().__init__(detail)
+        self.kind, self.line = kind, line
+
+    def at(self, file: str, line: int = 0, prefix: str = "") -> Problem:
+        return Problem(self.kind, file, self.line or line, f"{prefix}{self}")
+
+
+def unreadable(detail: str, line: int = 0) -> BadLabel:
+    return BadLabel(detail, "unreadable_labels", line)
+
+
+def read_bytes(path: str, limit: int) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - called for each of 100,000 files
+            if os.fstat(file.fileno()).st_size > limit:
+                raise unreadable(f"over the limit of {limit // MIB:,} MiB for such a file")
+            return file.readall()
+    except OSError as error:
+        raise unreadable(str(error.strerror)) from error
+
+
+def read_text(path: str, limit: int) -> str:
+    try:
+        return read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise unreadable("not UTF-8 text; save it as UTF-8", error.object.count(b"\n", 0, error.start) + 1) from error
+
+
+def read_lines(path: str, limit: int) -> list[tuple[int, str]]:
+    """The lines that are not blank, stripped, with their numbers."""
+    lines = enumerate(map(str.strip, read_text(path, limit).splitlines()), 1)
+    return [(number, line) for number, line in lines if line]
+
+
+def peek(path: str, size: int = 1024, tail: bool = False) -> bytes:
+    """A file's first or last bytes, to tell what kind of file it is."""
+    try:
+        with open(path, "rb") as file:  # noqa: PTH123
+            file.seek(max(0, os.fstat(file.fileno()).st_size - size) if tail else 0)
+            return file.read(size).removeprefix(b"\xef\xbb\xbf")
+    except OSError:
+        return b""
+
+
+def lines_of(marker: str, text: str, expected: int) -> list[int]:
+    """The line of each of a file's `expected` entries, which the parsers do not tell. All 0 if they are unclear."""
+    lines, line, start = [], 1, 0
+    while (position := text.find(marker, start)) >= 0:
+        line += text.count("\n", start, position)
+        lines.append(line)
+        start = position + 1
+    return lines if len(lines) == expected else [0] * expected
+
+
+def shown(value: Any) -> str:
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def number(value: Any, what: str) -> float:
+    try:
+        if math.isfinite(result := float(value)):
+            return result
+    except (TypeError, ValueError, OverflowError):
+        if isinstance(value, str) and re.fullmatch(r"\s*-?\d*,\d+\s*", value):
+            raise BadLabel(f"{what} is {shown(value)}", "decimal_comma") from None
+    raise BadLabel(f"{what} is missing" if value in (None, "") else f"{what} is {shown(value)}, not a number")
+
+
+def flag(value: Any, what: str) -> bool:
+    """Missing and empty mean no."""
+    word = str(value or 0).strip().lower()
+    if word in ("0", "", "false", "no", "unspecified"):
+        return False
+    return word in ("true", "yes") or number(value, what) != 0
+
+
+def side(value: Any, what: str) -> int:
+    """An image's width or height, or 0 where the file leaves it open."""
+    return min(max(0, round(number(value, what))), 2**31) if value and str(value).strip() else 0
+
+
+def class_name(value: Any) -> str:
+    if not isinstance(value, str | int | float) or not (name := " ".join(str(value).split())):
+        raise BadLabel("the class name is missing")
+    return name
