@@ -72,4 +72,6 @@ def joined(parts: Sequence[LabelSet], name: str) -> LabelSet:
         objects=Truth(*map(np.concatenate, zip(*(part.objects for part in parts), strict=True))),
         **{field: np.concatenate([getattr(part, field) for part in parts]) for field in _PER_IMAGE},
     )
-    return whole.subset(np.isin(np.arange(len(whole)), np.unique(whole.paths, return_index=True)[1]), name)
+    keep = whole.paths == b""  # images that were not found are not one image
+    keep[np.unique(whole.paths, return_index=True)[1]] = True
+    return whole.subset(keep, name)

@@ -81,7 +81,7 @@ class FilePerImage(Reader):
                 if split.name in (UNSPLIT, self.tree.split_of(parent(image))):
                     self.add_unlabelled(image, into)
                 else:
-                    into.problems.append(Problem("unused_image", image, 0, "it has no label file"))
+                    into.problems.append(Problem("unused_image", image, 0, ""))
 
     def read_list(self, list_file: str, near: str, split: Split, into: Collector) -> None:
         """Each line names an image, as a stem or as a path that may come from another machine."""
