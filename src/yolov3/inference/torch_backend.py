@@ -1,24 +1,41 @@
 """A PyTorch network prepared for inference."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.fx.experimental.optimization import fuse
 from torch.nn.utils import fuse_conv_bn_eval
 
 from yolov3 import grid
-from yolov3.models.blocks import ConvBlock
+from yolov3.inference.cpu_kernels import quickest
+from yolov3.models import TimmBackbone
 from yolov3.models.build import Model
 from yolov3.models.network import Network, to_input
 
 
 def folded(network: Network) -> Network:
-    """A copy in eval mode, each block's BatchNorm folded into its convolution."""
+    """A copy in eval mode, each BatchNorm that follows a convolution folded into it."""
     network = copy.deepcopy(network).eval().requires_grad_(False)
-    for block in [module for module in network.modules() if isinstance(module, ConvBlock)]:
-        block.conv = fuse_conv_bn_eval(block.conv, block.norm)
-        block.add_module("norm", nn.Identity())
+    for block in _blocks(network):
+        if type(block[1]) is nn.BatchNorm2d and block[1].track_running_stats:
+            block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()
+    for backbone in [module for module in network.modules() if isinstance(module, TimmBackbone)]:
+        with suppress(Exception):  # timm's pairs are found by tracing; a model that defies it runs unfolded
+            backbone.features = fuse(backbone.features)
     return network
+
+
+def _blocks(network: nn.Module) -> Iterator[Any]:
+    """Every plain sequence of a convolution, its norm and its activation."""
+    for module in list(network.modules()):
+        if type(module).forward is nn.Sequential.forward:
+            layers = list(module.children())
+            if len(layers) == 3 and type(layers[0]) is nn.Conv2d:
+                yield module
 
 
 class TorchBackend:
@@ -27,6 +44,15 @@ class TorchBackend:
     def __init__(self, model: Model, device: torch.device, dtype: torch.dtype) -> None:
         self.spec, self.device, self.dtype = model.spec, device, dtype
         self.network = folded(model.network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for module in self.network.modules():
+            if isinstance(module, nn.Conv2d | nn.Linear):
+                module.to(dtype)  # once, where autocast would cast them at every call
+        if device.type == "cpu":
+            with torch.autocast("cpu", enabled=False):  # a training loop may have it on
+                for block in _blocks(self.network):
+                    if isinstance(block[1], nn.Identity) and (kernel := quickest(block[0], block[2])):
+                        block[0] = kernel
+                        del block[1:]
 
     @torch.inference_mode()
     def __call__(self, images: Tensor) -> Tensor:

@@ -1,0 +1,45 @@
+"""Class names: Darknet's .names files, and the usual lists for models that come without one."""
+
+from pathlib import Path
+
+from yolov3.console import say
+from yolov3.errors import UserError
+
+VOC = (
+    "aeroplane,bicycle,bird,boat,bottle,bus,car,cat,chair,cow,diningtable,dog,horse,motorbike,person,pottedplant,"
+    "sheep,sofa,train,tvmonitor"
+)
+COCO = (
+    "person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,stop sign,parking meter,"
+    "bench,bird,cat,dog,horse,sheep,cow,elephant,bear,zebra,giraffe,backpack,umbrella,handbag,tie,suitcase,frisbee,"
+    "skis,snowboard,sports ball,kite,baseball bat,baseball glove,skateboard,surfboard,tennis racket,bottle,wine glass,"
+    "cup,fork,knife,spoon,bowl,banana,apple,sandwich,orange,broccoli,carrot,hot dog,pizza,donut,cake,chair,couch,"
+    "potted plant,bed,dining table,toilet,tv,laptop,mouse,remote,keyboard,cell phone,microwave,oven,toaster,sink,"
+    "refrigerator,book,clock,vase,scissors,teddy bear,hair drier,toothbrush"
+)
+USUAL = {20: ("VOC", VOC), 80: ("COCO", COCO)}
+
+
+def read_names(path: Path) -> tuple[str, ...]:
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    return tuple(line.strip() for line in lines if line.strip())
+
+
+def class_names_for(model: Path, classes: int, names: Path | None) -> tuple[str, ...]:
+    """From `names`, else from the .names file beside the model, else the usual list of that length, else numbers."""
+    if names is None and model.with_suffix(".names").is_file():
+        names = model.with_suffix(".names")
+    if names is not None:
+        found = read_names(names)
+        if len(found) != classes:
+            raise UserError(f"{names} lists {len(found)} names, one a line, but {model} has {classes} classes.")
+        return found
+    source, listed = USUAL.get(classes, ("", ""))
+    guess = f"taking them to be {source}'s" if source else "numbering them"
+    say(f"{model.name} does not name its {classes} classes: {guess}. --names FILE gives others.")
+    return tuple(listed.split(",") if source else map(str, range(classes)))

@@ -1,0 +1,76 @@
+"""Telling model files apart, and loading those that hold a PyTorch network."""
+
+from pathlib import Path
+
+from torch import nn
+
+from yolov3.checkpoint import Checkpoint, checkpoint_from, read_contents
+from yolov3.darknet.reader import backbone_numbers, read_darknet
+from yolov3.darknet.translate import translate
+from yolov3.darknet.weights import count, fill, stored_tensors
+from yolov3.errors import UserError
+from yolov3.inference.pth import StateDict, model_from_pth
+from yolov3.models import Backbone, Darknet, TinyDarknet
+from yolov3.models.blocks import Normalise
+from yolov3.models.build import Model
+
+TORCH_SUFFIXES = (".ckpt", ".pth", ".pt")
+EXPORT_SUFFIXES = (".onnx", ".xml")
+MODEL_SUFFIXES = (*TORCH_SUFFIXES, ".weights", *EXPORT_SUFFIXES)
+
+
+def model_file(path: Path) -> Path:
+    """A file as it is. A run folder stands for its best checkpoint, and any other for the one model in it."""
+    if path.is_dir():
+        found = [*path.glob("checkpoints/best.ckpt")] or [f for f in path.iterdir() if f.suffix in MODEL_SUFFIXES]
+        if len(found) != 1:
+            raise UserError(f"{path} holds {len(found)} models. Name one file ({', '.join(MODEL_SUFFIXES)}).")
+        return found[0]
+    if not path.is_file():
+        raise UserError(f"{path}: no such file.")
+    return path
+
+
+def refuse_darknet_options(path: Path, cfg: Path | None, names: Path | None) -> None:
+    if cfg or names:
+        raise UserError(f"{path} describes its own network and classes. A cfg and names are for .weights and .pth.")
+
+
+def load_trainable(path: Path, cfg: Path | None = None, names: Path | None = None, trust: bool = False) -> Checkpoint:
+    path = model_file(path)
+    suffix = path.suffix.lower()
+    if suffix in EXPORT_SUFFIXES:
+        raise UserError(f"{path} is an export, which can only be run. Use the model that it was made from.")
+    if suffix == ".cfg":
+        raise UserError(f"{path} holds no weights. Name the .weights file, with --cfg if its stem differs.")
+    if suffix not in TORCH_SUFFIXES:  # Darknet's files also end in .backup, .74 and so on
+        return Checkpoint(read_darknet(path, cfg, names), {})
+    contents = read_contents(path)
+    if not isinstance(contents, dict) or "format_version" not in contents:
+        return Checkpoint(model_from_pth(contents, path, cfg, names), {})
+    refuse_darknet_options(path, cfg, names)
+    return checkpoint_from(contents, path, trust)
+
+
+def load_model(path: Path, cfg: Path | None = None, names: Path | None = None, trust: bool = False) -> Model:
+    """One of our checkpoints, Darknet .weights, or a BobLiu20 or bubbliiiing .pth."""
+    return load_trainable(path, cfg, names, trust).model
+
+
+def load_backbone_file(backbone: Backbone, path: Path) -> None:
+    """Fill `backbone` from a file like darknet53.conv.74, or from a BobLiu20 or bubbliiiing .pth, whole or not."""
+    if not isinstance(backbone, Darknet | TinyDarknet):
+        raise UserError(f"{path} can fill only a Darknet backbone, not a {type(backbone).__name__}.")
+    if any(
+        isinstance(layer, Normalise) or (isinstance(layer, nn.LeakyReLU) and layer.negative_slope != 0.1)
+        for layer in backbone.modules()
+    ):
+        raise UserError(
+            f"{path} was trained with LeakyReLU(0.1) on plain 0..1 input. Add: backbone.slope=0.1 backbone.normalise=null"
+        )
+    tensors = stored_tensors(translate(backbone).convolutions)
+    if path.suffix.lower() in TORCH_SUFFIXES:
+        state = StateDict(read_contents(path), path)
+        state.copy(state.backbone(), tensors)
+    else:
+        fill(tensors, backbone_numbers(path, count(tensors)))
