@@ -1,0 +1,99 @@
+import csv
+
+import pytest
+
+from tests.analysis.folders import write_sweep
+from yolov3.analysis import write_sweep_report
+from yolov3.analysis.noise import compare_with_winner
+from yolov3.analysis.sweep_report import heat_map
+from yolov3.analysis.sweep_table import read_ranking
+
+
+def scoring(value, **options):
+    return {"summary": {"val/ap": value, "val/loss": value}, **options}
+
+
+def rows(sweep):
+    write_sweep_report(sweep.path)
+    return list(csv.reader(sweep.results.read_text(encoding="utf-8").splitlines()))
+
+
+def test_settings_are_ranked_by_their_mean_and_failures_stay_visible(cli, tmp_path, monkeypatch):
+    jobs = {("a", 0): scoring(0.25), ("a", 1): scoring(0.75), ("=1+1", 0): scoring(0.625), ("=1+1", 1): {}}
+    sweep = write_sweep(tmp_path, ["key", "seed"], jobs | {("[red]", 0): None, ("[red]", 1): scoring(None)})
+    sweep.job("3").summary.unlink()
+
+    assert rows(sweep) == [
+        ["rank", "key", "val/ap", "std", "status", "jobs"],
+        ["1", "'=1+1", "0.625", "", "1 finished, 1 failed or unfinished", "2 3"],
+        ["2", "a", "0.5", str(0.125**0.5), "2 finished", "0 1"],
+        ["", "[red]", "", "", "1 not started, 1 finished without val/ap", "4 5"],
+    ]
+    monkeypatch.setenv("COLUMNS", "120")
+    outcome = cli("report", tmp_path)
+    lines = [" ".join(line.split()) for line in outcome.out.splitlines() if line.strip()]
+    assert lines[2:] == [
+        "1 =1+1 0.6250 1 finished, 1 failed or unfinished",
+        "2 a 0.5000 ± 0.3536 2 finished",
+        "[red] 1 not started, 1 finished without val/ap",
+        str(sweep.report),
+    ]
+
+
+def test_the_lowest_loss_wins(tmp_path):
+    sweep = write_sweep(tmp_path, ["key"], {("a",): scoring(2), ("b",): scoring(1)}, metric="val/loss")
+    assert [row[1] for row in rows(sweep)[1:]] == ["b", "a"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "jobs", "says"),
+    [
+        (["a", "b"], {(1, 1): None, (1, 2): None}, "No job has finished"),
+        (["a"], {}, "No job has finished"),
+        (["seed"], {(0,): {}, (1,): {}}, "all seeds"),
+        (["a"], {(0,): {"noise": 0.02}, (1,): {"noise": 0.3}}, "is not established"),
+    ],
+)
+def test_thin_sweeps_claim_nothing(tmp_path, keys, jobs, says):
+    page = write_sweep_report(write_sweep(tmp_path, keys, jobs).path).read_text(encoding="utf-8")
+    assert says in page
+    assert "exceeds the noise" not in page
+
+
+def test_a_lead_must_exceed_both_kinds_of_noise(tmp_path):
+    results = {"best": (0.50, 0.52, 0.54), "next": (0.48, 0.50, 0.52), "last": (0.20, 0.22, 0.24)}
+    jobs = {
+        (name, seed): scoring(value, noise=0.3 if name == "last" else 0.05)
+        for name, values in results.items()
+        for seed, value in enumerate(values)
+    }
+    sweep = write_sweep(tmp_path, ["key", "seed"], jobs)
+    close, far = compare_with_winner(read_ranking(sweep))
+
+    assert (close.lead, far.lead) == pytest.approx((0.02, 0.30))
+    assert close.seed_margin == pytest.approx(2.447 * 0.02 * (2 / 3) ** 0.5, rel=2e-3)  # t at 6 degrees of freedom
+    assert close.interval == (0, 0)  # the same predictions: only a paired bootstrap gives this
+    assert (close.checks, far.checks) == ([False, False], [True, True])
+    page = write_sweep_report(tmp_path).read_text(encoding="utf-8")
+    assert 0 < page.index("is within the noise") < page.index("exceeds the noise")
+
+
+def test_jobs_scored_on_other_images_are_not_paired(tmp_path):
+    sweep = write_sweep(tmp_path, ["data.root"], {("a",): {"seed": 0}, ("b",): {"seed": 1}})
+    assert compare_with_winner(read_ranking(sweep))[0].interval is None
+
+
+def test_the_heat_map_is_in_numeric_order_and_takes_the_best_of_other_keys(tmp_path):
+    results = {("x", 0.5, 10): 0.1, ("y", 0.5, 10): 0.3, ("x", 0.7, 10): 0.4, ("x", 0.5, 2.5): 0.2}
+    keys = ["optimizer", "loss.ignore_threshold", "loss.lambda_xy"]
+    table = heat_map(read_ranking(write_sweep(tmp_path, keys, {key: scoring(ap) for key, ap in results.items()})))
+    assert (table.row_title, table.rows, table.columns) == ("loss.lambda_xy", ["2.5", "10"], ["0.5", "0.7"])
+    assert [[cell.text for cell in row] for row in table.cells] == [["0.200", ""], ["0.300", "0.400"]]
+    assert table.cells[1][1].heat > table.cells[1][0].heat > table.cells[0][0].heat
+
+
+def test_the_many_values_of_a_search_are_banded(tmp_path):
+    jobs = {(n / 7, 20 - n): scoring(0.5) if n == 19 else None for n in range(20)}
+    table = heat_map(read_ranking(write_sweep(tmp_path, ["a", "b"], jobs)))
+    assert (len(table.rows), table.rows[-1], table.columns[0]) == (7, "2.5714 to 2.7143", "1 to 3")
+    assert table.cells[-1][0].text == "0.500"
