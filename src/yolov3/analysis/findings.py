@@ -32,7 +32,8 @@ class Facts(NamedTuple):
 
     @property
     def larger_input(self) -> str:
-        return f"data.image_size={padded(1.5 * max(self.data.input_size))}"
+        height, width = (padded(1.5 * side) for side in self.data.input_size)
+        return f"data.image_size={height}" if height == width else f"data.image_size=[{height},{width}]"
 
 
 def scored_on_training_images(facts: Facts) -> Finding | None:
@@ -125,7 +126,8 @@ def starved_device(facts: Facts) -> Finding | None:
 
 
 def _pretraining(facts: Facts) -> list[str]:
-    return [] if facts.config["backbone"].get("pretrained") else ["backbone=timm/resnet18.a1_in1k"]
+    pretrained = facts.config["weights"] or facts.config["backbone"]["pretrained"]
+    return [] if pretrained else ["backbone=timm/resnet18.a1_in1k"]
 
 
 RULES: tuple[Callable[[Facts], Finding | None], ...] = (
