@@ -39,6 +39,7 @@ class Postprocessing(Record):
     conf: float = Field(default=0.001, ge=0, le=1)
     iou: float = Field(default=0.5, ge=0, le=1)
     max_detections: PositiveInt = 300
+    diou_beta: PositiveFloat | None = None  # some Darknet cfgs ask for DIoU-NMS with this exponent; None is plain NMS
 
 
 class ModelSpec(Record):

@@ -43,7 +43,7 @@ def run(argv: list[str]) -> int:
     before, after = backend.spec.preprocessing, backend.spec.postprocessing
     say(
         f"Scoring {len(labels):,} images of {labels.name} at {before.size[0]}x{before.size[1]} ({before.resize}), "
-        f"conf {after.conf}, NMS IoU {after.iou}."
+        f"conf {after.conf}, {'DIoU-' if after.diou_beta else ''}NMS at {after.iou}."
     )
     report_unmatched(backend.spec.class_names, labels.class_names)
     evaluation = evaluate(backend, labels)

@@ -62,6 +62,8 @@ def run(argv: list[str]) -> int:
     model, validation = load_trainable(path, args.cfg, args.names, args.trust)
     model = model._replace(spec=replace(settings, conf=None).applied_to(model.spec))  # `eval` keeps its low threshold
     nms = replace(settings, conf=DISPLAY_CONF if args.conf is None else args.conf).applied_to(model.spec).postprocessing
+    if args.nms and nms.diou_beta:
+        raise UserError("This model's cfg asks for DIoU-NMS, which an export cannot hold. Add --plain-nms.")
 
     labels = calibration = None
     if args.data or args.int8:

@@ -21,6 +21,7 @@ def add_model_options(parser: argparse.ArgumentParser, conf_default: str, runs: 
     group.add_argument("--conf", type=float, help=f"keep scores above this (default: {conf_default})")
     group.add_argument("--iou", type=float, help="NMS drops a box that overlaps a better one by more than this")
     group.add_argument("--max-detections", type=int, metavar="N", help="most boxes an image")
+    group.add_argument("--plain-nms", action="store_true", help="use plain NMS even if the cfg asks for DIoU-NMS")
     group.add_argument("--cfg", type=Path, help="a .weights file's network (default: the .cfg beside it)")
     group.add_argument("--names", type=Path, help="its class names, one a line (default: the .names beside it)")
     group.add_argument("--trust", action="store_true", help="let a checkpoint import classes from outside yolov3")

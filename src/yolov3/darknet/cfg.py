@@ -32,7 +32,9 @@ class Section:
             self.refuse(f"{key}={self.options[key]} is not a valid number or list of numbers.", key)
         return values
 
-    def number(self, key: str, kind: Callable[[str], Number], default: Number | None = None, least: int = 1) -> Number:
+    def number(
+        self, key: str, kind: Callable[[str], Number], default: Number | None = None, least: float = 1
+    ) -> Number:
         value, *more = self.numbers(key, kind, None if default is None else [default])
         if more or value < least:
             self.refuse(f"{key} must be one number, at least {least}, not {self.options[key]}.", key)

@@ -117,7 +117,7 @@ def yolo(section: Section, before: Sequence[Layer], last: Layer) -> Layer:
     return last._replace(module=nn.Identity(), sources=[len(before) - 1])
 
 
-# For each section: its builder, the keys it obeys, and the keys that matter only to Darknet's own training or NMS.
+# For each section: its builder, the keys it obeys, and the keys that matter only to Darknet's own training.
 SECTIONS: dict[str, tuple[Callable[[Section, Sequence[Layer], Layer], Layer], str, str]] = {
     "convolutional": (convolutional, "filters size stride groups pad padding batch_normalize activation", ""),
     "shortcut": (shortcut, "from activation", ""),
@@ -127,10 +127,10 @@ SECTIONS: dict[str, tuple[Callable[[Section, Sequence[Layer], Layer], Layer], st
     "dropout": (dropout, "probability", "dropblock dropblock_size_rel dropblock_size_abs"),
     "yolo": (
         yolo,
-        "mask anchors classes num scale_x_y",
+        "mask anchors classes num scale_x_y nms_kind beta_nms",
         "jitter resize random max ignore_thresh truth_thresh iou_thresh iou_thresh_kind iou_loss iou_normalizer "
         "obj_normalizer cls_normalizer delta_normalizer max_delta label_smooth_eps objectness_smooth focal_loss "
-        "counters_per_class nms_kind beta_nms show_details",
+        "counters_per_class show_details",
     ),
 }
 TRAINING_KEYS = ["stopbackward", "onlyforward", "learning_rate", "dont_update", "burnin_update", "train_only_bn"]

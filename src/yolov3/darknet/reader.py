@@ -94,7 +94,7 @@ def _spec(text: str) -> ModelSpec:
         class_names=("",) * classes,
         heads=heads,
         preprocessing=Preprocessing(size=size, resize="minimal" if net.flag("minimal_padding") else "letterbox"),
-        postprocessing=Postprocessing(iou=iou),
+        postprocessing=Postprocessing(iou=iou, diou_beta=_diou_beta(outputs[-1][0])),
     )
     # The original Darknet always letterboxes and its cfgs do not say so. The fork that most others used stretches.
     release = RELEASES.get(count(_shapes(spec)))
@@ -113,6 +113,15 @@ def _head(section: Section, stride: int) -> Head:
         section.refuse(f"mask must pick among the anchors 0 to {len(anchors) - 1}.", "mask")
     scale = section.number("scale_x_y", float, 1.0)
     return Head(stride=stride, anchors=tuple(anchors[index] for index in mask), scale_x_y=scale)
+
+
+def _diou_beta(section: Section) -> float | None:
+    """Despite its name, Darknet's greedynms is DIoU-NMS too, with a fixed exponent."""
+    kinds = {"default": None, "greedynms": 0.6, "diounms": section.number("beta_nms", float, 0.6, least=0.01)}
+    kind = section.options.get("nms_kind", "default")
+    if kind not in kinds:
+        section.refuse(f"nms_kind={kind} is not supported. These are: {', '.join(kinds)}.", "nms_kind")
+    return kinds[kind]
 
 
 def _shapes(spec: ModelSpec) -> list[Tensor]:

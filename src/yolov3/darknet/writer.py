@@ -45,7 +45,10 @@ def _describe_heads(yolos: list[Section], spec: ModelSpec) -> None:
     end = len(sides) // 2
     for section, head in zip(yolos, spec.heads, strict=True):
         mask, end = list(range(end - len(head.anchors), end)), end - len(head.anchors)
-        section.options.pop("counters_per_class", None)  # one number a class, of the data it was first trained on
+        for stale in ("counters_per_class", "nms_kind", "beta_nms"):
+            section.options.pop(stale, None)
+        if spec.postprocessing.diou_beta is not None:
+            section.set(nms_kind="diounms", beta_nms=spec.postprocessing.diou_beta)
         section.set(mask=mask, anchors=sides, classes=len(spec.class_names), num=len(sides) // 2)
         if head.scale_x_y != 1 or "scale_x_y" in section.options:
             section.set(scale_x_y=head.scale_x_y)

@@ -36,6 +36,7 @@ class Settings:
     conf: float | None = None
     iou: float | None = None
     max_detections: int | None = None
+    plain_nms: bool = False  # even where a cfg asks for DIoU-NMS
     device: str = "auto"
     precision: str = "auto"
     cfg: Path | None = None
@@ -46,6 +47,8 @@ class Settings:
         size = None if self.size is None else checked_size(self.size)
         before = _changed(spec.preprocessing, size=size, resize=self.resize)
         after = _changed(spec.postprocessing, conf=self.conf, iou=self.iou, max_detections=self.max_detections)
+        if self.plain_nms:
+            after = after.model_copy(update={"diou_beta": None})
         return spec.model_copy(update={"preprocessing": before, "postprocessing": after})
 
 

@@ -44,6 +44,7 @@ class Detector:
         conf: float = DISPLAY_CONF,
         iou: float | None = None,
         max_detections: int | None = None,
+        plain_nms: bool = False,
         device: str | torch.device = "auto",
         precision: str = "auto",
         cfg: FilePath | None = None,
@@ -57,7 +58,9 @@ class Detector:
         describe a .weights or .pth file. `trust` lets a checkpoint import classes from outside this package.
         """
         cfg, names = (None if path is None else Path(path).expanduser() for path in (cfg, names))
-        settings = Settings(size, resize, conf, iou, max_detections, str(device), precision, cfg, names, trust)
+        settings = Settings(
+            size, resize, conf, iou, max_detections, plain_nms, str(device), precision, cfg, names, trust
+        )
         return cls(open_backend(Path(model).expanduser(), settings)[0], batch_size)
 
     @property

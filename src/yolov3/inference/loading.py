@@ -66,7 +66,8 @@ def load_backbone_file(backbone: Backbone, path: Path) -> None:
         for layer in backbone.modules()
     ):
         raise UserError(
-            f"{path} was trained with LeakyReLU(0.1) on plain 0..1 input. Add: backbone.slope=0.1 backbone.normalise=null"
+            f"{path} was trained with LeakyReLU(0.1) on plain 0..1 input. "
+            "Add: backbone.slope=0.1 backbone.normalise=null"
         )
     tensors = stored_tensors(translate(backbone).convolutions)
     if path.suffix.lower() in TORCH_SUFFIXES:
