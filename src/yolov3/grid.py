@@ -54,7 +54,9 @@ class Grid:
         self.heads = tuple(heads)
         self.slots = Slots(*(torch.cat(field) for field in zip(*parts, strict=True)))
         self.slots_per_head = [len(part.cell) for part in parts]
-        self.head_of_slot = torch.cat([torch.full((n,), h) for h, n in enumerate(self.slots_per_head)]).to(device)
+        self.head_sizes = torch.tensor(self.slots_per_head, device=device)
+        self.head_numbers = torch.arange(len(heads), device=device)
+        self.head_of_slot = self.head_numbers.repeat_interleave(self.head_sizes)
         self.input_area = shapes[0][0] * shapes[0][1] * heads[0].stride ** 2
 
         # One row per anchor, all heads together.
@@ -65,7 +67,6 @@ class Grid:
         ]
         self._first_slot, self._slots_per_cell, self.extent = torch.tensor(table, device=device).split([1, 1, 2], 1)
         self.anchors = self.slots.at(self._first_slot[:, 0])
-        self.head_of_anchor = self.head_of_slot[self._first_slot[:, 0]]
 
     def __len__(self) -> int:
         return sum(self.slots_per_head)

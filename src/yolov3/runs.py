@@ -28,10 +28,14 @@ class RunData(Record):
 
 
 class SweepPlan(Record):
-    arguments: list[str]  # the command line after `train`
+    arguments: list[str]  # the overrides, with shorthands written out
     keys: list[str]  # the swept settings, as they are overridden: "loss.lambda_xy", "optimizer", "seed"
     metric: str  # the key of summary.json that ranks the jobs, such as "val/ap"
     jobs: dict[str, dict[str, str]]  # each job's folder name and its value of every swept key
+    search: bool = False  # whether a sweeper proposes the jobs one by one
+
+    def describe(self, job: str) -> str:
+        return " ".join(f"{key}={value}" for key, value in self.jobs[job].items())
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,11 @@ class RunFolder:
     @property
     def detections(self) -> Path:
         return self.path / "detections.jpg"
+
+    @property
+    def log(self) -> Path:
+        """The messages of a job that ran beside others."""
+        return self.path / "train.log"
 
     @property
     def augmented(self) -> Path:

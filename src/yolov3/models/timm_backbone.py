@@ -9,7 +9,7 @@ from yolov3.models.backbones import Backbone
 from yolov3.models.blocks import Normalise
 
 
-def timm_features(name: str, pretrained: bool = False) -> Any:
+def timm_features(name: str, weights_file: str | None = None) -> Any:
     """timm's model `name`, returning every feature map it has."""
     import timm  # a second that Darknet's own backbones need not pay
 
@@ -17,7 +17,8 @@ def timm_features(name: str, pretrained: bool = False) -> Any:
     if ":" in name or not timm.is_model(name):
         raise UserError(f"timm has no model named {name!r}.{did_you_mean(name.split('.')[0], timm.list_models())}")
     try:
-        return timm.create_model(name, features_only=True, pretrained=pretrained)
+        overlay = {"file": weights_file} if weights_file else None
+        return timm.create_model(name, bool(weights_file), pretrained_cfg_overlay=overlay, features_only=True)
     except RuntimeError as error:
         raise UserError(f"timm's {name} cannot serve as a backbone: {error}") from error
 

@@ -1,0 +1,141 @@
+"""Starting each job's ranks as fresh processes, passing signals on, and leaving none behind.
+
+Lightning would start ranks by repeating the command line, so that each would run a whole sweep by itself.
+"""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any, Self
+
+from yolov3.config.validate import checked
+from yolov3.console import say
+from yolov3.errors import UserError
+from yolov3.ranks import usable_cores
+from yolov3.runs import RunFolder
+from yolov3.settings import RunSettings
+
+POLL_SECONDS = 0.05
+GRACE_SECONDS = 2  # for the other ranks to say why they fail too, or to finish saving, before they are killed
+
+
+class Job:
+    """The ranks of one run. Each leads a process group, which also holds its loader workers."""
+
+    def __init__(self, folder: RunFolder, slot: int, slots: int, gpus: list[str]) -> None:
+        self.folder, self.failed_at = folder, float("inf")
+        trainer = checked(folder.read_config()).trainer
+        share = gpus[slot * (len(gpus) // slots) :][: len(gpus) // slots]
+        count = trainer.processes if trainer.devices != "auto" else max(1, len(share))
+        cores = str(max(1, usable_cores() // (count * slots)))
+        environment = {"OMP_NUM_THREADS": cores, **os.environ, "YOLOV3_CORES": cores}
+        environment |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": _free_port(), "YOLOV3_WORLD_SIZE": str(count)}
+        environment |= {"NODE_RANK": "0"} | ({"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {})
+        if gpus and slots > 1:
+            environment["CUDA_VISIBLE_DEVICES"] = ",".join(share)
+        with contextlib.ExitStack() as stack:  # jobs that run side by side cannot share the terminal
+            log = stack.enter_context(folder.log.open("ab")) if slots > 1 else None
+            self.ranks = [
+                subprocess.Popen(
+                    [sys.executable, "-P", "-m", "yolov3.cli.worker", str(folder.path), str(os.getpid())],
+                    env=environment | dict.fromkeys(("RANK", "LOCAL_RANK", "YOLOV3_RANK"), str(rank)),
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+                for rank in range(count)
+            ]
+        self.status = 0
+
+    def poll(self) -> bool:
+        """Whether the job is over. One failed rank ends it, since the others would wait for that rank for ever."""
+        codes = [rank.poll() for rank in self.ranks]
+        if not self.status and (failed := [code for code in codes if code]):
+            self.status, self.failed_at = failed[0] if failed[0] > 0 else 128 - failed[0], time.monotonic()
+            if failed[0] == -signal.SIGKILL:
+                say("A training process was killed. If memory ran out, lower data.batch_size or data.cache_gb.", "red")
+        if None in codes and time.monotonic() - self.failed_at < GRACE_SECONDS:
+            return False
+        self.kill()
+        return True
+
+    def kill(self) -> None:
+        for rank in self.ranks:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(rank.pid, signal.SIGKILL)
+            rank.wait()
+
+
+class Supervisor:
+    """While it is entered, SIGINT and SIGTERM ask the jobs to save and stop. A second Ctrl-C kills them."""
+
+    def __init__(self, settings: RunSettings) -> None:
+        self.slots, self.signal = settings.parallel_jobs, 0
+        self.running: dict[int, Job] = {}
+        self.gpus = _gpus(settings)
+
+    def __enter__(self) -> Self:
+        numbers = (signal.SIGINT, signal.SIGTERM)
+        self._handlers = {number: signal.signal(number, self._on_signal) for number in numbers}
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        for job in self.running.values():
+            job.kill()
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+
+    def run(self, folders: Sequence[RunFolder], labels: Sequence[str] = ()) -> dict[RunFolder, int]:
+        """The exit status of each job. One that a signal kept from starting has the signal's."""
+        waiting, statuses = list(folders), {}
+        while self.running or (waiting and not self.signal):
+            for slot in range(self.slots):
+                if slot not in self.running and waiting and not self.signal:
+                    if labels:
+                        say(labels[-len(waiting)], "bold")
+                    self.running[slot] = Job(waiting.pop(0), slot, self.slots, self.gpus)
+                    if self.signal:  # it came while the job was starting
+                        self.running[slot].kill()
+                if (job := self.running.get(slot)) and job.poll():
+                    statuses[job.folder] = self.running.pop(slot).status
+            time.sleep(POLL_SECONDS)
+        return statuses | dict.fromkeys(waiting, 128 + self.signal)
+
+    def _on_signal(self, number: int, frame: Any) -> None:
+        if self.signal == number == signal.SIGINT:
+            raise KeyboardInterrupt
+        self.signal = number
+        os.write(2, b"\nSaving and stopping. Ctrl-C again stops at once.\n")
+        for job in self.running.values():
+            for rank in job.ranks:
+                rank.send_signal(number)
+
+
+def _gpus(settings: RunSettings) -> list[str]:
+    """The visible GPUs, where they must be counted or shared out. Asking costs an import of torch."""
+    trainer = settings.trainer
+    if trainer.accelerator in ("cpu", "mps") or (trainer.devices != "auto" and settings.parallel_jobs == 1):
+        return []
+    import torch
+
+    count = torch.cuda.device_count()
+    if count and settings.parallel_jobs > 1:
+        if isinstance(trainer.devices, list):
+            raise UserError(
+                "With parallel_jobs, give trainer.devices as a count and pick GPUs by CUDA_VISIBLE_DEVICES."
+            )
+        if settings.parallel_jobs * trainer.processes > count:
+            raise UserError(f"parallel_jobs x trainer.devices is more than the {count} visible GPUs.")
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return (visible.split(",") if visible else [str(number) for number in range(count)])[:count]
+
+
+def _free_port() -> str:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return str(probe.getsockname()[1])

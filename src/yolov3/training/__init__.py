@@ -1,0 +1,1 @@
+"""Training on Lightning: the module, the data module, and the callbacks that log and save."""
