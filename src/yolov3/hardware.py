@@ -1,7 +1,6 @@
 """Choosing the device and the number format, and the allocator setting that the fast path needs."""
 
 import ctypes
-import os
 import platform
 
 import torch
@@ -31,10 +30,6 @@ def pick_precision(device: torch.device, name: str = "auto") -> torch.dtype:
     if device.type == "cpu" and any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16")):
         return torch.bfloat16
     return torch.float32
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def keep_freed_memory() -> None:

@@ -91,7 +91,7 @@ class AugmentSettings(Record):
     plain_finish: Share = 0.0
     random_sizes: Range | None = None
     min_visible: Share = 0.25
-    transforms: dict[str, Component | None] = {}
+    transforms: dict[str, Component | None] = Field(default_factory=dict)
 
 
 class LossSettings(Record):

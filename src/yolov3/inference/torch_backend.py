@@ -54,8 +54,15 @@ class TorchBackend:
                         block[0] = kernel
                         del block[1:]
 
-    @torch.inference_mode()
     def __call__(self, images: Tensor) -> Tensor:
+        return self.decode(self.raw(images))
+
+    @torch.inference_mode()
+    def raw(self, images: Tensor) -> list[Tensor]:
+        """The heads' maps, which validation also takes its loss from."""
         with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            maps = self.network(to_input(images.to(self.device, non_blocking=True)))
+            maps: list[Tensor] = self.network(to_input(images.to(self.device, non_blocking=True)))
+        return maps
+
+    def decode(self, maps: list[Tensor]) -> Tensor:
         return grid.decode(grid.flatten(maps, self.spec.heads), grid.grid_for(maps, self.spec.heads).slots)

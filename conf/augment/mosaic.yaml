@@ -1,0 +1,13 @@
+defaults: [none]
+
+scale: [0.7, 1.3]
+translate: 0.1
+flip: 0.5
+mosaic: 1.0
+plain_finish: 0.3
+transforms:
+  light:
+    _target_: albumentations.RandomBrightnessContrast
+    brightness_limit: 0.08
+    contrast_limit: 0.15
+    p: 1.0

@@ -1,0 +1,9 @@
+scale: [1, 1] # the range of the zoom
+translate: 0 # the largest shift, as a share of the input's side
+flip: 0 # the chance of a left-right flip
+mosaic: 0 # the chance that a sample is tiled from four images
+mixup: 0 # the chance that it is blended with another sample
+plain_finish: 0 # the last share of the run has neither mosaic nor mixup
+random_sizes: null # a range of factors on data.image_size; a new size is drawn every 10 batches
+min_visible: 0.25 # a box cut to less than this share of its area is dropped
+transforms: {} # albumentations transforms by name, applied in order; null removes one

@@ -1,0 +1,17 @@
+defaults: [none]
+
+scale: [0.6, 1.4]
+translate: 0.15
+flip: 0.5
+transforms:
+  light:
+    _target_: albumentations.RandomBrightnessContrast
+    brightness_limit: 0.125
+    contrast_limit: 0.3
+    p: 0.8
+  colour:
+    _target_: albumentations.HueSaturationValue
+    hue_shift_limit: 9
+    sat_shift_limit: 30
+    val_shift_limit: 0
+    p: 0.5

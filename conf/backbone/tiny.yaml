@@ -1,0 +1,3 @@
+_target_: yolov3.models.TinyDarknet
+width: 1.0
+pretrained: null

@@ -1,0 +1,4 @@
+# Generated scenes; nothing is downloaded.
+defaults: [custom]
+
+root: "@shapes"

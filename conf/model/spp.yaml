@@ -1,0 +1,3 @@
+defaults: [yolov3]
+
+spp: true
