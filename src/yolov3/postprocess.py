@@ -48,6 +48,7 @@ def _per_class_nms(xyxy: Tensor, scores: Tensor, labels: Tensor, settings: Postp
 
 def _per_class_diou_nms(xyxy: Tensor, scores: Tensor, labels: Tensor, settings: Postprocessing) -> Tensor:
     """Overlap counts for less the further apart two centres are (arXiv 1911.08287)."""
+    assert settings.diou_beta is not None
     left, kept = scores.argsort(descending=True, stable=True), list[int]()
     while len(left) and len(kept) < settings.max_detections:
         kept.append(int(left[0]))

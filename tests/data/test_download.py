@@ -80,6 +80,7 @@ def test_coco_from_a_mirror_and_from_archives_put_there_by_hand(tmp_path, publis
     labels.unlink()
     assert cli("download", "coco", "--root", "my sets", "--mirror", f"{address}/mirror/").status == 0
     assert read(tmp_path / "my sets/coco") == SCENES
+    assert (tmp_path / "my sets/coco").stat().st_mode == (tmp_path / "my sets").stat().st_mode
 
 
 def test_a_wrong_checksum_leaves_nothing(tmp_path, publish, cli):

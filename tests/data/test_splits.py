@@ -55,6 +55,20 @@ def test_a_copy_of_a_training_image_is_announced(tmp_path, capsys):
     assert f"d.jpg: in val, equals {tmp_path}/train/b.jpg" in capsys.readouterr().err
 
 
+def test_scoring_alone_has_the_classes_that_training_had(tmp_path):
+    dataset(tmp_path / "train", "voc")
+    dataset(tmp_path / "val", "voc", {"c": [DOG]})
+    assert open_splits(source(tmp_path)).val.objects.labels.tolist() == [1]
+    assert open_split(source(tmp_path), "val", ["train"]).class_names == ("cat", "dog")
+
+
+def test_a_damaged_validation_file_is_not_passed_over(tmp_path):
+    dataset(tmp_path / "train", "coco")
+    write(tmp_path / "valid/_annotations.coco.json", "")
+    with pytest.raises(UserError, match=r"coco\.json:1: not valid JSON"):
+        open_splits(source(tmp_path))
+
+
 def test_one_image_cannot_be_split(tmp_path):
     with pytest.raises(UserError, match=r"data\.val"):
         open_splits(source(dataset(tmp_path, "voc", {"a": [CAT]})))

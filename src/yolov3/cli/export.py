@@ -56,7 +56,8 @@ def run(argv: list[str]) -> int:
 
     path, settings = model_file(args.model), model_settings(args)
     files = export_files(args.out, args.format, path.stem + ("-int8" if args.int8 else ""))
-    inputs = {file.resolve() for file in (path, args.cfg, args.names) if file}
+    beside = [] if path.suffix == ".ckpt" else [path.with_suffix(".cfg"), path.with_suffix(".names")]
+    inputs = {file.resolve() for file in (path, args.cfg, args.names, *beside) if file and file.exists()}
     if overwritten := [file for file in files if file.resolve() in inputs]:
         raise UserError(f"The export would overwrite its own input {overwritten[0]}. Choose another --out.")
     model, validation = load_trainable(path, args.cfg, args.names, args.trust)
@@ -84,6 +85,6 @@ def print_result(result: "Exported", int8: bool) -> None:
         print(f"Wrote {file} ({file.stat().st_size:,} bytes)")
     pixels, probability = result.difference
     print(f"Largest difference from PyTorch: {pixels:.2g} px in a corner, {probability:.2g} in a probability")
-    if result.ap and result.ap[0] is not None and result.ap[1] is not None:
-        before, after = result.ap
+    before, after = result.ap
+    if before is not None and after is not None:
         print(f"AP: {before:.4f} in PyTorch, {after:.4f} {'in INT8' if int8 else 'exported'} ({after - before:+.4f})")

@@ -76,9 +76,10 @@ class _Writer:
         self.layer_of[node] = self.layer_of[inputs[0]] if aliased else len(self.sections) - 1
 
     def add_function(self, function: Any, inputs: Any, options: dict[str, Any]) -> bool:
-        if function is operator.add and all(isinstance(term, fx.Node) for term in inputs):
+        if function is operator.add and all(self.layer_of.get(term, -1) >= 0 for term in inputs):
             earlier, later = sorted(inputs, key=self.layer_of.__getitem__)
-            self.append(Section("shortcut").set(**{"from": self.layer_of[earlier]}, activation="linear"), later)
+            self.append(Section("shortcut"), later)
+            self.sections[-1].set(**{"from": self.layer_of[earlier] - (len(self.sections) - 1)}, activation="linear")
         elif function is torch.cat and options.get("dim", inputs[-1]) == 1:
             self.sections.append(Section("route").set(layers=[self.layer_of[part] for part in inputs[0]]))
         elif function is F.interpolate and (options["mode"], options["scale_factor"]) == ("nearest", 2):

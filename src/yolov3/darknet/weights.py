@@ -41,8 +41,8 @@ def read_weights(path: Path) -> Tensor:
         if len(version) < 3 or not all(0 <= part < 1000 for part in version):
             raise UserError(f"{path} is not a Darknet weights file. A failed download often leaves a web page.")
         header = 20 if version[0] * 10 + version[1] >= 2 else 16  # older files count images in 32 bits
-        if path.stat().st_size % 4:
-            raise UserError(f"{path} is cut short: its {path.stat().st_size:,} bytes end inside a number.")
+        if (size := path.stat().st_size) % 4 or size < header:
+            raise UserError(f"{path} is cut short: its {size:,} bytes end inside a number.")
         numbers = np.fromfile(path, "<f4", offset=header)
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}.") from error

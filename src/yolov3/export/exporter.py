@@ -23,7 +23,7 @@ from yolov3.spec import Postprocessing
 class Exported(NamedTuple):
     files: list[Path]
     difference: Difference
-    ap: tuple[float | None, float | None] | None  # of the PyTorch model and of the export, if there was data
+    ap: tuple[float | None, float | None]  # of the PyTorch model and of the export, if there was data
 
 
 def export_files(out: Path, kind: str, stem: str) -> list[Path]:
@@ -61,7 +61,7 @@ def export_model(
 
 def _check(
     model: Model, draft: Path, nms: Postprocessing | None, int8: bool, labels: LabelSet | None
-) -> tuple[Difference, tuple[float | None, float | None] | None]:
+) -> tuple[Difference, tuple[float | None, float | None]]:
     exported = reopen(draft)
     found = difference(model, exported)
     if not int8 and not found.is_rounding:
@@ -72,7 +72,7 @@ def _check(
     if nms and not nms_agrees(exported, nms):
         raise UserError("The NMS in the export keeps other boxes than ours, so it was not kept. Export without --nms.")
     if labels is None:
-        return found, None
+        return found, (None, None)
     say(f"Scoring the model and the export on {len(labels):,} images of {labels.name}.")
     original = TorchBackend(model, torch.device("cpu"), torch.float32)
     before, after = (score(evaluate(backend, labels)).summary["ap"] for backend in (original, exported))

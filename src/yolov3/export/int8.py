@@ -72,6 +72,7 @@ def quantised_onnx(graph: Any, calibration: Calibration) -> Any:
 
 
 def quantised_openvino(model: Any, calibration: Calibration) -> Any:
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # nncf makes it remark on CUDA
     nncf = import_extra("nncf", "openvino")
     nncf.set_log_level(logging.ERROR)
     decoding: set[str] = set()  # everything after the output convolutions

@@ -44,6 +44,8 @@ class Settings:
     trust: bool = False
 
     def applied_to(self, spec: ModelSpec) -> ModelSpec:
+        if isinstance(self.size, Sequence) and len(self.size) != 2:
+            raise UserError(f"The input size is one side, or a height and a width, not {self.size!r}.")
         size = None if self.size is None else checked_size(self.size)
         before = _changed(spec.preprocessing, size=size, resize=self.resize)
         after = _changed(spec.postprocessing, conf=self.conf, iou=self.iou, max_detections=self.max_detections)

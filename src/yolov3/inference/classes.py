@@ -26,5 +26,6 @@ def listing(names: Sequence[str], most: int = 20) -> str:
 
 
 def _plain(name: str) -> str:
-    word = re.sub(r"[\s_/-]", "", unicodedata.normalize("NFKC", name).casefold())
+    """In lower case, and without separators between letters. Those beside digits may matter: "1-1" is not "11"."""
+    word = re.sub(r"(?<=[a-z])[\s_/-]+(?=[a-z])", "", unicodedata.normalize("NFKC", name).casefold().strip())
     return SYNONYMS.get(word, word)

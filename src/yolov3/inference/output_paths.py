@@ -22,7 +22,7 @@ class OutputPaths:
 
     def __init__(self, folder: Path, sources: Sequence[Source]) -> None:
         files = {source: Path(os.path.abspath(source)) for source in sources if isinstance(source, Path)}  # noqa: PTH100
-        root = Path(os.path.commonpath([file.parent for file in files.values()] or ["."]))
+        root = Path(os.path.commonpath([file.parent for file in files.values()] or [Path()]))
         if any(file.relative_to(root).parts[0] in SUBFOLDERS for file in files.values()):
             root = root.parent
         stems = (str(files[s].relative_to(root).with_suffix("")) if s in files else f"camera{s}" for s in sources)

@@ -1,6 +1,5 @@
 """Exported models, run by ONNX Runtime and OpenVINO. Both take and give what `TorchBackend` does."""
 
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -56,33 +55,28 @@ class OnnxBackend(Runtime):
 
 class OpenVinoBackend(Runtime):
     def __init__(self, path: Path, device: str = "auto", precision: str = "auto") -> None:
-        self.openvino = import_extra("openvino", "openvino")
+        openvino = import_extra("openvino", "openvino")
         if device not in ("auto", "cpu"):
             raise UserError(f"OpenVINO models are run on the cpu here, not on {device!r}.")
         hints = {"auto": None, "fp32": "f32", "bf16": "bf16", "fp16": "f16"}
         if precision not in hints:
             raise UserError(f"Precision must be {', '.join(hints)}, not {precision!r}.")
-        self.config: dict[str, Any] = {"INFERENCE_NUM_THREADS": torch.get_num_threads()}
+        config: dict[str, Any] = {"INFERENCE_NUM_THREADS": torch.get_num_threads()}
         if hints[precision]:
-            self.config["INFERENCE_PRECISION_HINT"] = hints[precision]
-        self.core = self.openvino.Core()
+            config["INFERENCE_PRECISION_HINT"] = hints[precision]
+        core = openvino.Core()
         try:
-            self.model = self.core.read_model(path)
+            model = core.read_model(path)
         except RuntimeError as error:
             raise UserError(
                 f"{path} is not an OpenVINO model, or the .bin beside it is missing or cut short."
             ) from error
-        stored = self.model.get_rt_info(METADATA_KEY).astype(str) if self.model.has_rt_info(METADATA_KEY) else None
+        stored = model.get_rt_info(METADATA_KEY).astype(str) if model.has_rt_info(METADATA_KEY) else None
         self.spec = _stored_spec(stored, path)
-        self.request = lru_cache(maxsize=4)(self._compile)
-
-    def _compile(self, shape: tuple[int, ...]) -> Any:
-        model = self.model.clone()
-        model.reshape(list(shape))
-        return self.core.compile_model(model, "CPU", self.config).create_infer_request()
+        self.request = core.compile_model(model, "CPU", config).create_infer_request()
 
     def run(self, name: str, inputs: np.ndarray) -> np.ndarray:
-        return self.request(inputs.shape).infer(inputs, share_inputs=True)[name]
+        return self.request.infer(inputs, share_inputs=True)[name]
 
 
 def _stored_spec(text: str | None, path: Path) -> ModelSpec:

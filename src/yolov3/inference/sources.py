@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -57,6 +57,11 @@ def describe(source: Source) -> str:
     return f"camera {source}" if isinstance(source, int) else os.fsencode(source).decode(errors="replace")
 
 
+def opencv_path(path: Path) -> Any:
+    """Absolute, so that FFmpeg never takes a name with a colon for a protocol; bytes, as a name may not be UTF-8."""
+    return os.fsencode(path.absolute())
+
+
 def _media_in(path: Path, out: Path | None) -> Iterator[Path]:
     if not path.is_dir():
         if path.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
@@ -70,8 +75,7 @@ def _media_in(path: Path, out: Path | None) -> Iterator[Path]:
 
 
 def _video_frames(source: Source) -> Iterator[Frame]:
-    # An absolute path, so that FFmpeg never takes a name with a colon for a protocol.
-    capture = cv2.VideoCapture(source if isinstance(source, int) else os.fsencode(source.absolute()))
+    capture = cv2.VideoCapture(source if isinstance(source, int) else opencv_path(source))
     try:
         length, rate = max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT))), capture.get(cv2.CAP_PROP_FPS)
         for number in count():

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
@@ -17,7 +16,7 @@ from yolov3.errors import UserError
 from yolov3.files import replacing, spreadsheet_text
 from yolov3.inference.detections import Detections
 from yolov3.inference.output_paths import OutputPaths, file_names
-from yolov3.inference.sources import VIDEO_SUFFIXES, Frame, Source, describe
+from yolov3.inference.sources import VIDEO_SUFFIXES, Frame, Source, describe, opencv_path
 
 Write = Callable[[Frame, Detections], None]
 
@@ -45,7 +44,7 @@ def media(
             target = current.enter_context(replacing(targets[frame.source]))
             current.callback(video.release)
             codec, size = cv2.VideoWriter.fourcc(*"mp4v"), found.image.shape[1::-1]
-            if not video.open(os.fsencode(target.absolute()), codec, frame.rate, size):
+            if not video.open(opencv_path(target), codec, frame.rate, size):
                 raise UserError(f"Could not write the video {targets[frame.source]}.")
         video.write(cv2.cvtColor(render(found), cv2.COLOR_RGB2BGR))
 
@@ -141,7 +140,7 @@ WRITERS: dict[str, Callable[[OutputPaths, Sequence[str]], AbstractContextManager
 
 
 def _frame_tag(frame: Frame) -> str:
-    return "" if frame.number is None else f"{os.sep}{frame.number:06d}"  # a folder a video
+    return "" if frame.number is None else f"/{frame.number:06d}"  # a folder a video
 
 
 @contextmanager
