@@ -66,5 +66,5 @@ def _at_first_use(raws: Sequence[RawSplit], name: str, kind: str, detail: str) -
         raw.problem(kind, index, detail)
         for raw in raws
         if name in raw.class_names
-        for index in np.flatnonzero(raw.objects[:, CLASS] == raw.class_names.index(name))
+        for index in np.flatnonzero(raw.objects[:, CLASS] == raw.class_names.index(name)).tolist()
     )

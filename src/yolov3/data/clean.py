@@ -20,14 +20,14 @@ def labelled_frames(raw: RawSplit, facts: ImageFacts) -> tuple[np.ndarray, np.nd
     fits_upright, fits_stored = ((raw.sizes == size).all(axis=1) for size in (facts.upright, facts.stored))
     orient = fits_upright | ~fits_stored | ~stated
     sizes = np.where(orient[:, None], facts.upright, facts.stored)
-    sizes[~readable] = np.where(stated[:, None], raw.sizes, UNKNOWN_SIDE)[~readable]
+    sizes[~readable] = np.where(raw.sizes > 0, raw.sizes, UNKNOWN_SIDE)[~readable]
 
     problems = []
-    for image in np.flatnonzero(stated & readable & ~fits_upright & ~fits_stored):
+    for image in np.flatnonzero(stated & readable & ~fits_upright & ~fits_stored).tolist():
         (height, width), (real_height, real_width) = raw.sizes[image], sizes[image]
         detail = f"says {width}x{height}, but {os.fsdecode(raw.paths[image])} is {real_width}x{real_height}"
         problems.append(Problem("wrong_size", raw.origin(image), 0, detail))
-    for image in np.flatnonzero(~stated & (facts.upright != facts.stored).any(axis=1) & (raw.origins != b"")):
+    for image in np.flatnonzero(~stated & (facts.upright != facts.stored).any(axis=1) & (raw.origins != b"")).tolist():
         problems.append(Problem("exif_assumed", os.fsdecode(raw.paths[image]), 0, ""))
     return sizes, orient, problems
 
@@ -65,8 +65,8 @@ def usable_objects(
         image = "{} ({:g}x{:g})".format(path.rpartition("/")[2], *limits[index].tolist())
         return raw.problem(kind, index, f"{name!r} from {corners} in {image}")
 
-    problems = [report("no_area", index) for index in np.flatnonzero(wanted & ~has_area)]
-    problems += [report("clipped", index) for index in np.flatnonzero(wanted & has_area & clipped)]
+    problems = [report("no_area", index) for index in np.flatnonzero(wanted & ~has_area).tolist()]
+    problems += [report("clipped", index) for index in np.flatnonzero(wanted & has_area & clipped).tolist()]
     kept = np.flatnonzero(wanted & has_area)
     kept = kept[np.argsort(owners[kept], kind="stable")]
     problems += [report("repeated_box", index) for index in kept[_repeats(owners[kept], labels[kept], xyxy[kept])]]

@@ -66,8 +66,8 @@ def download(name: str, root: Path, mirror: str | None = None) -> Path:
                 continue
             path = _fetch(archive, f"{mirror.rstrip('/')}/{archive.name}" if mirror else archive.url, root / "archives")
             with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=root) as scratch:
-                _unpack(path, Path(scratch))
-                _merge(Path(scratch, top), target)
+                _unpack(path, Path(scratch, "files"))  # `scratch` itself is closed to other users
+                _merge(Path(scratch, "files", top), target)
             done.touch()
     except OSError as error:
         raise UserError(
@@ -110,9 +110,10 @@ def _unpack(path: Path, folder: Path) -> None:
                 advance(1)
     else:
         with tarfile.open(path) as tar, progress("Unpacking", len(tar.getmembers())) as advance:
+            tar.extraction_filter = getattr(tarfile, "data_filter", None)  # a second guard, from Python 3.11.4
             for member in tar.getmembers():
                 _refuse_unsafe(path, member.name, plain=member.isfile() or member.isdir())
-                tar.extract(member, folder, filter="data")
+                tar.extract(member, folder, set_attrs=False)
                 advance(1)
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -66,11 +67,12 @@ def joined(parts: Sequence[LabelSet], name: str) -> LabelSet:
     """Sets with one class list, end to end. An image that several of them hold is taken from the first."""
     if len(parts) == 1:
         return replace(parts[0], name=name)
+    per_image: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _PER_IMAGE}
     whole = replace(
         parts[0],
         offsets=offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
         objects=Truth(*map(np.concatenate, zip(*(part.objects for part in parts), strict=True))),
-        **{field: np.concatenate([getattr(part, field) for part in parts]) for field in _PER_IMAGE},
+        **per_image,
     )
     keep = whole.paths == b""  # images that were not found are not one image
     keep[np.unique(whole.paths, return_index=True)[1]] = True

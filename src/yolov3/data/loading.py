@@ -38,13 +38,14 @@ class Loaded(NamedTuple):
         return problems
 
 
-def load(reader: Reader, requests: Mapping[str, Sequence[Split]]) -> Loaded:
+def load(reader: Reader, requests: Mapping[str, Sequence[Split]], classes_too: Sequence[Split] = ()) -> Loaded:
     """One label set for each request, all with one class list. Faults are returned, not raised."""
     splits = list(dict.fromkeys(split for parts in requests.values() for split in parts))
-    raws = read_splits(reader, splits)
+    raws = read_splits(reader, [*splits, *(split for split in classes_too if split not in splits)])
     classes = settle_classes(raws, reader.given_classes, alphabetical=reader.format == "voc")
-    problems, parts, digest_of = reader.problems + classes.problems, {}, {}
-    for split, raw in zip(splits, raws, strict=True):
+    problems, parts = reader.problems + classes.problems, {}
+    digest_of: dict[bytes, int] = {}
+    for split, raw in zip(splits, raws, strict=False):
         facts, image_problems = check_images(raw.paths, reader.tree.root)
         sizes, orient, frame_problems = clean.labelled_frames(raw, facts)
         objects, offsets, box_problems = clean.usable_objects(raw, classes.labels(raw), sizes, reader.in_fractions)

@@ -63,6 +63,7 @@ KINDS = {
         "No class names, so classes are numbered", "Add a classes.txt, or set data.classes (--classes)."
     ),
     "missing_split": _warning("Splits that are named but not there, left out", "Correct the path or remove the entry."),
+    "other_file": _warning("Text files with no image and no label rows, ignored", "Nothing to do."),
     "unused_image": _warning("Images in no split, left out", "Nothing to do, unless they were meant to be used."),
     "exif_assumed": _warning(
         "Images with an EXIF rotation and no size in their labels, taken to be labelled upright",

@@ -66,12 +66,10 @@ def open_splits(source: DataSource, train: str | Sequence[str] | None = None, va
         splits = Splits(training, loaded.sets[val_name])
     else:
         splits = _hold_out(training, loaded)
-        test = by_convention(reader.splits, "test")
-        say(
-            f"Held out {len(splits.val):,} of the {len(training):,} images of {train_name} for validation, the same "
-            "in every run."
-            + (f" To use {test} instead, set data.val={test}." if test not in (None, train_name) else "")
-        )
+        tests = [split.name for split in reader.splits if role(split.name) == "test" and split.name != train_name]
+        hint = f" To use {tests[0]} instead, set data.val={tests[0]}." if tests and val is None else ""
+        counts = f"{len(splits.val):,} of the {len(training):,} images"
+        say(f"Held out {counts} of {train_name} for validation, the same in every run.{hint}")
     if shared := loaded.shared_images(*splits):
         say(f"{len(shared):,} of the {len(splits.val):,} validation images are training images too.", "yellow")
         if splits.train.name != splits.val.name:
@@ -87,10 +85,13 @@ def open_split(source: DataSource, name: str | None = None, train: str | Sequenc
         loaded = _load(reader, [train_name])
         return _hold_out(loaded.sets[train_name], loaded).val
     name = name or by_convention(reader.splits, "val", "test") or _only(reader.splits, reader.splits, "--split")
-    return _load(reader, [name]).sets[name]
+    # VOC files have no class list. Taking the training split's classes too gives the list that training had.
+    trained_on = _training_name(reader.splits, train, None).split("+") if train and reader.format == "voc" else []
+    return _load(reader, [name], [split for part in trained_on for split in matching(part, reader.splits)]).sets[name]
 
 
-def open_training_split(source: DataSource, name: str | None = None) -> LabelSet:
+def open_training_split(source: DataSource, name: str | Sequence[str] | None = None) -> LabelSet:
+    """One split, by default the one for training, with nothing held out."""
     reader = source.layout()
     name = _training_name(reader.splits, name, None)
     return _load(reader, [name]).sets[name]
@@ -111,9 +112,9 @@ def _only(candidates: Sequence[Split], splits: Sequence[Split], setting: str) ->
     return candidates[0].name
 
 
-def _load(reader: Reader, names: Sequence[str]) -> Loaded:
+def _load(reader: Reader, names: Sequence[str], classes_too: Sequence[Split] = ()) -> Loaded:
     requests = {name: resolve(name, reader.splits) for name in names}
-    loaded = load(reader, requests)
+    loaded = load(reader, requests, classes_too)
     if blocking := [problem for problem in loaded.problems if problem.blocking]:
         raise UserError(f"The data in {reader.tree.root} cannot be used as it is.\n{describe(blocking, examples=20)}")
     _announce(loaded.problems)

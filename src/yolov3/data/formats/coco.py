@@ -11,8 +11,10 @@ from yolov3.data.formats.raw import Collector
 from yolov3.data.formats.reader import Reader
 from yolov3.data.formats.text import BadLabel, shown
 from yolov3.data.formats.tree import base, parent, stem
+from yolov3.data.problems import Problem
 from yolov3.data.split_names import UNSPLIT, Split, name_in
 
+MAX_ID_LENGTH = 1000
 _KEYS = re.compile(rb'"(images|annotations|categories|file_name|category_id)"\s*:')
 _OTHER_TASKS = ("captions_", "person_keypoints_", "image_info_", "stuff_", "panoptic_")
 
@@ -66,15 +68,22 @@ class CocoReader(Reader):
 
     def _read_images(self, images: list[Any], lines: list[int], split: Split, into: Collector) -> dict[Any, int]:
         """Returns each image's index by its id."""
-        path, owners = split.sources[0], {}
+        path, hint = split.sources[0], name_in(split.name)
+        owners: dict[Any, int] = {}
+        names: dict[str, str] = {}  # by the file found
         for position, (line, image) in enumerate(zip(lines, images, strict=True)):
             try:
                 if not isinstance(image, dict) or "id" not in image or not isinstance(image.get("file_name"), str):
                     raise BadLabel("an image needs an id and a file_name")
-                if (key := _key(image["id"])) in owners:
+                if len(str(key := _key(image["id"]))) > MAX_ID_LENGTH:
+                    raise BadLabel(f"its id is over the limit of {MAX_ID_LENGTH} characters")
+                if key in owners:
                     raise BadLabel(f"id {shown(image['id'])} is used twice")
-                name, hint = image["file_name"].strip(), name_in(split.name)
+                name = image["file_name"].strip()
                 found = self.images.find(name, path, hint) or self.images.find(unquote(name), path, hint)
+                if found and names.setdefault(found[0], name) != name:
+                    detail = f"{name!r} and {names[found[0]]!r} both lead to {found[0]}"
+                    into.problems.append(Problem("missing_image", path, line, detail))
                 owners[key] = owner = into.add_image(into.only(found, name, path, line), path, image["id"])
                 into.sizes[owner] = text.side(image.get("height"), "height"), text.side(image.get("width"), "width")
             except BadLabel as error:
@@ -83,8 +92,10 @@ class CocoReader(Reader):
 
 
 def _looks_like_coco(path: str) -> bool:
-    head, tail = (text.peek(path, 2**16, tail).replace(b"\0", b"").lstrip(b"\xff\xfe \t\r\n") for tail in (False, True))
-    return head.startswith(b"{") and (len(set(_KEYS.findall(head + tail))) >= 2 or base(path).startswith("instances_"))
+    """By its name or its keys, so that a damaged file is reported and not passed over. A list holds results."""
+    head, tail = (text.peek(path, 2**16, tail).replace(b"\0", b"") for tail in (False, True))
+    named = base(path).startswith(("instances_", "_annotations.coco"))
+    return not head.lstrip().startswith(b"[") and (named or len(set(_KEYS.findall(head + tail))) >= 2)
 
 
 def _key(identifier: Any) -> int | str:
@@ -141,7 +152,10 @@ def _read_categories(document: dict[str, Any], into: Collector) -> dict[int | st
         del by_id[0]
     classes = {}
     for key in sorted(by_id) if all(type(key) is int for key in by_id) else by_id:
-        classes[key] = into.class_index(text.class_name(by_id[key].get("name")))
+        try:
+            classes[key] = into.class_index(text.class_name(by_id[key].get("name")))
+        except BadLabel as error:
+            raise BadLabel(f"category {shown(key)}: {error}") from error
         if len(into.category_ids) < len(into.classes):  # two categories with one name are one class
             into.category_ids.append(by_id[key]["id"] if isinstance(by_id[key]["id"], str) else key)
     return classes
@@ -158,5 +172,5 @@ def _is_parent(category: dict[str, Any] | None, document: dict[str, Any]) -> boo
 def _box(bbox: Any) -> tuple[float, float, float, float]:
     if type(bbox) is not list or len(bbox) != 4:
         raise BadLabel(f"bbox is {shown(bbox)}, not [x, y, width, height]" if bbox else "it has no bbox")
-    x, y, width, height = [text.number(value, "a bbox value") for value in bbox]
+    x, y, width, height = text.numbers(bbox, ("x", "y", "width", "height"))
     return x, y, x + width, y + height

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from yolov3.console import say
 from yolov3.data import cache
 from yolov3.data.formats.coco import CocoReader
 from yolov3.data.formats.raw import Collector, RawSplit
@@ -16,6 +17,7 @@ from yolov3.data.split_names import Split
 from yolov3.errors import UserError
 
 READERS: dict[str, type[Reader]] = {"voc": VocReader, "coco": CocoReader, "yolo": YoloReader}
+MANY_IMAGES = 10_000  # enough to keep the user waiting
 DOWNLOADS = {"VOCdevkit": "voc", "coco": "coco"}  # by the folder that `yolov3 download` makes
 
 
@@ -48,7 +50,7 @@ def find_layout(root: Path, data_format: str, images: str | None, classes: Seque
 
 def _image_paths(tree: Tree, images: str | None) -> list[str]:
     if images is not None:
-        for folder in (Path(tree.root, Path(images).expanduser()), Path(images)):
+        for folder in (Path(images).expanduser(), Path(tree.root, images)):
             if folder.is_dir():
                 return Tree(absolute(folder)).all("image")
         raise UserError(f"data.images (--images) is {images}, which is not a folder, here or in {tree.root}.")
@@ -77,6 +79,8 @@ def _read_split(reader: Reader, split: Split, version: str) -> RawSplit:
     entry = cache.entry("labels", reader.format, split.name, *split.sources)
     if arrays := cache.recall(entry, version):
         return RawSplit.from_arrays(arrays)
+    if len(reader.images.paths) > MANY_IMAGES:
+        say(f"Indexing the labels of {split.name}. This is remembered.")
     time.sleep(cache.CLOCK_TICK)
     reader.read(split, collector := Collector())
     raw = collector.finish()

@@ -10,7 +10,7 @@ from yolov3.data.formats.raw import Collector
 from yolov3.data.formats.text import MAX_LIST_BYTES, BadLabel, peek, read_lines
 from yolov3.data.formats.tree import Finder, Tree, loosely, parent, stem
 from yolov3.data.problems import Problem
-from yolov3.data.split_names import UNSPLIT, Split
+from yolov3.data.split_names import UNSPLIT, Split, name_in
 
 SAMPLE = 20  # files looked at to tell whether a folder holds labels
 
@@ -39,6 +39,8 @@ class Reader(ABC):
 
 class FilePerImage(Reader):
     """Formats with one label file for each image. A split's sources are lists of images, or folders of labels."""
+
+    names_its_image = False  # whether a label file can lead to an image with another stem
 
     @abstractmethod
     def read_file(self, label_file: str, image: str | None, split: Split, into: Collector) -> None:
@@ -77,7 +79,7 @@ class FilePerImage(Reader):
                 self.read_file(label_file, None, split, into)
         taken, image_folders = set(into.paths), set(map(parent, into.paths))
         for image in self.images.paths:
-            if image not in taken and parent(image) in image_folders and not self.labels.find(image, image, split.name):
+            if image not in taken and parent(image) in image_folders and not self.labels_of(image):
                 if split.name in (UNSPLIT, self.tree.split_of(parent(image))):
                     self.add_unlabelled(image, into)
                 else:
@@ -91,17 +93,27 @@ class FilePerImage(Reader):
             into.problems.append(error.at(list_file))
             return
         for line, reference in lines:
-            images = self.images.find(reference, near)
-            labels = self.labels.find(self.label_reference(reference), images[0] if images else near)
-            if len(labels) > 1:
+            found = self.images.find(reference, near, name_in(parent(reference.replace("\\", "/"))))
+            labels = self.labels_of(found[0]) if found else self.labels.find(reference, near)
+            if len(found) == 1 and len(labels) > 1:
                 into.problems.append(Problem("ambiguous", list_file, line, f"labels in {' and '.join(labels[:3])}"))
-            elif labels:
-                self.read_file(labels[0], images[0] if len(images) == 1 else None, split, into)
-            elif image := into.only(images, reference, list_file, line):
-                self.add_unlabelled(image, into)
+            elif len(found) == 1 and not labels:
+                self.add_unlabelled(found[0], into)
+            elif labels and not found and self.names_its_image:
+                self.read_file(labels[0], None, split, into)
+            else:
+                image = into.only(found, reference, list_file, line)
+                if labels:  # even with no image, so that the labels' faults are named too
+                    self.read_file(labels[0], image, split, into)
 
-    def label_reference(self, image_reference: str) -> str:
-        return image_reference
+    def labels_of(self, image: str) -> list[str]:
+        """The best label files for an image, unless they belong to another image of the same stem."""
+        labels = self.labels.find(image, image, self.tree.split_of(parent(image)))
+        if len(self.images.by_stem[loosely(stem(image))]) == 1:
+            return labels
+        return [
+            path for path in labels if image in self.images.find(stem(path), path, self.tree.split_of(parent(path)))
+        ]
 
     def add_unlabelled(self, image: str, into: Collector) -> None:
         into.add_image(image, "", stem(image))

@@ -3,6 +3,9 @@
 import math
 import os
 import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from yolov3.data.problems import Problem
@@ -86,6 +89,16 @@ def number(value: Any, what: str) -> float:
     raise BadLabel(f"{what} is missing" if value in (None, "") else f"{what} is {shown(value)}, not a number")
 
 
+def numbers(values: Sequence[Any], what: Sequence[str]) -> list[float]:
+    """`number` of each, but quick when all are fine. The last of `what` names any further values."""
+    try:
+        if math.isfinite(sum(result := list(map(float, values)))):
+            return result
+    except (TypeError, ValueError, OverflowError):
+        pass
+    return [number(value, what[min(index, len(what) - 1)]) for index, value in enumerate(values)]
+
+
 def flag(value: Any, what: str) -> bool:
     """Missing and empty mean no."""
     word = str(value or 0).strip().lower()
@@ -100,6 +113,14 @@ def side(value: Any, what: str) -> int:
 
 
 def class_name(value: Any) -> str:
-    if not isinstance(value, str | int | float) or not (name := " ".join(str(value).split())):
+    if not isinstance(value, (str, int, float)) or not (name := _tidied(str(value))):
         raise BadLabel("the class name is missing")
+    return name
+
+
+@lru_cache(maxsize=4096)
+def _tidied(name: str) -> str:
+    name = unicodedata.normalize("NFC", " ".join(name.split()))
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
+        raise BadLabel(f"the class name {shown(name)} holds a control character")
     return name

@@ -95,8 +95,8 @@ class Tree:
         return [path for folder, paths in folders if not under or is_under(folder, under) for path in paths]
 
     def split_of(self, path: str) -> str:
-        """Only folders below the root count: its own name says nothing of splits."""
-        return name_in(path.removeprefix(self.root)) if is_under(path, self.root) else name_in(base(path))
+        """The split that a folder's path names. The root's own name and those above it do not count."""
+        return name_in(path[len(self.root) :] if is_under(path, self.root) else "/".join(path.split("/")[-2:]))
 
 
 class Finder:
@@ -139,6 +139,7 @@ class Finder:
         folders, near_folders = path.split("/")[:-1], near.split("/")[:-1]
         return (
             _shared(folders[::-1], reference.split("/")[-2::-1]),
+            stem(near) == f"instances_{folders[-1]}",  # COCO names a split's file after its folder
             role(split) != "" and self._roles[parent(path)] == role(split),
             self.tree.split_of(parent(path)) == split,
             _shared(folders, near_folders),

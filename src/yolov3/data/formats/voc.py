@@ -21,7 +21,7 @@ VOC_CLASSES = [
 
 
 class VocReader(FilePerImage):
-    format = "voc"
+    format, names_its_image = "voc", True
 
     def survey(self) -> list[Split]:
         self.label_files = [] if self.chosen_file else self.find_label_files("xml", rb"<annotation[\s>]")
@@ -62,7 +62,8 @@ class VocReader(FilePerImage):
         except BadLabel as error:
             into.problems.append(error.at(label_file))
             return
-        image = image or self._find_image(label_file, (root.findtext("filename") or "").strip(), split, into)
+        if image is None:
+            image = self._find_image(label_file, (root.findtext("filename") or "").strip(), split, into)
         owner = into.add_image(image, label_file, stem(label_file), (height, width))
         objects = root.findall("object")  # direct children only: a <part> is not an object
         for line, element in zip(text.lines_of("<object", source, len(objects)), objects, strict=True):
@@ -119,7 +120,7 @@ def _parse(path: str) -> tuple[Element, str]:
 def _box(element: Element) -> tuple[float, float, float, float]:
     if (box := element.find("bndbox")) is None:
         raise BadLabel("the object has no <bndbox>")
-    left, top, right, bottom = [text.number(box.findtext(corner), corner) for corner in CORNERS]
+    left, top, right, bottom = text.numbers(list(map(box.findtext, CORNERS)), CORNERS)
     if right <= left or bottom <= top:  # a stray click, which must not grow into a pixel
         return left, top, right, bottom
     return left - 1, top - 1, right, bottom

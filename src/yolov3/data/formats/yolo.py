@@ -7,16 +7,28 @@ from yolov3.data.formats import text
 from yolov3.data.formats.raw import Collector
 from yolov3.data.formats.reader import FilePerImage
 from yolov3.data.formats.text import BadLabel, shown
-from yolov3.data.formats.tree import Finder, absolute, base, is_image, is_under, loosely, parent, stem
-from yolov3.data.formats.yolo_project import NAME_FILES, Project, locate, project_files, read_names, read_project
+from yolov3.data.formats.tree import Finder, is_under, loosely, parent, stem
+from yolov3.data.formats.yolo_project import (
+    Project,
+    is_list,
+    label_folder,
+    list_folders,
+    locate,
+    project_files,
+    read_project,
+    settle_names,
+)
 from yolov3.data.problems import Problem
-from yolov3.data.split_names import Split, role
+from yolov3.data.split_names import Split
 from yolov3.errors import UserError
 
 MAX_CLASSES = 100_000
 MAX_FAULTS = 100  # reported for one file
 MAX_FRACTION = 2.0  # a box may reach over the edge, but a larger value is in pixels
 _ROW = rb"\A\s*\d+(\.0*)?([ \t]+-?[\d.,]+([eE][-+]?\d+)?){4}"
+_OTHER = re.compile(
+    r"/(?:(?P<certain>(predefined_)?classes\.|labels\.|readme|licen[cs]e\.)|(train|val|test)[a-z]*\d{0,4}\.)", re.I
+)
 
 
 class YoloReader(FilePerImage):
@@ -39,13 +51,16 @@ class YoloReader(FilePerImage):
         self.label_files = self.find_label_files("txt", _ROW)
         if not self.label_files and not splits:
             return []
-        self.class_names = self._class_names()
-        lists = [path for path in self.tree.all("txt") if parent(path) == self.tree.root and _is_list(path)]
+        self.class_names = settle_names(self.project, self.tree, self.given_classes)
+        if not self.class_names:
+            self.problems.append(Problem("no_class_names", self.tree.root, 0, ""))
+        lists = [path for path in self.tree.all("txt") if parent(path) == self.tree.root and is_list(path)]
         return splits or [Split(stem(path), (path,)) for path in lists] or self.splits_by_folder()
 
     def is_other_file(self, path: str) -> bool:
-        name = base(path).lower()
-        return name in NAME_FILES or name.startswith(("readme", "licens", "licenc")) or _is_list(path)
+        if not (match := _OTHER.match(path, path.rfind("/"))):
+            return "/ImageSets/" in path  # VOC's lists
+        return match["certain"] is not None or is_list(path)
 
     def _named_splits(self) -> list[Split]:
         splits = []
@@ -63,36 +78,11 @@ class YoloReader(FilePerImage):
 
     def _include(self, source: str) -> None:
         """List the folders outside the root that a split points to."""
-        folders = {source}
-        if not Path(source).is_dir():
-            written = set() if self.images.paths else {parent(line) for line in _list_entries(source)}
-            folders = {absolute(Path(parent(source), folder)) for folder in written}
-        for folder in sorted(folders | set(map(_label_folder, folders))):
+        folders = {source} if Path(source).is_dir() else set() if self.images.paths else list_folders(source)
+        for folder in sorted(folders | set(map(label_folder, folders))):
             if not is_under(folder, self.tree.root) and Path(folder).is_dir():
                 self.tree.add(folder)
                 self.images = Finder(dict.fromkeys(self.images.paths + self.tree.all("image", folder)), self.tree)
-
-    def _class_names(self) -> list[str]:
-        """data.classes picks from the files' names if it can, and otherwise names the ids itself."""
-        names, given = self.project.class_names, self.given_classes
-        if not names:
-            files = self.tree.all("names") + [path for path in self.tree.all("txt") if path.endswith(NAME_FILES)]
-            try:
-                lists = {tuple(read_names(path)): path for path in files}
-            except BadLabel as error:
-                raise UserError(f"{error}.") from error
-            if len(lists) > 1 and not given:
-                raise UserError(f"{' and '.join(lists.values())} list different classes. Set data.classes (--classes).")
-            names = list(*lists) if len(lists) == 1 else []
-        if given and not set(map(loosely, given)) <= set(map(loosely, names)):
-            return list(given)
-        if not names:
-            self.problems.append(Problem("no_class_names", self.tree.root, 0, ""))
-        return names
-
-    def label_reference(self, image_reference: str) -> str:
-        path = "/" + image_reference.replace("\\", "/")
-        return f"{_label_folder(parent(path))}/{stem(path)}.txt"
 
     def read(self, split: Split, into: Collector) -> None:
         self.index_of_id = [into.class_index(name) for name in self.class_names]
@@ -107,7 +97,7 @@ class YoloReader(FilePerImage):
 
     def _read_image_folder(self, folder: str, split: Split, into: Collector) -> None:
         """An image's labels are beside it, or at the same place under labels/."""
-        homes = (_label_folder(folder), folder)
+        homes = (label_folder(folder), folder)
         wanted = {
             loosely(path[len(home) : -len(".txt")]): path
             for home in homes[::-1]
@@ -127,7 +117,12 @@ class YoloReader(FilePerImage):
 
     def read_file(self, label_file: str, image: str | None, split: Split, into: Collector) -> None:
         name = stem(label_file)
-        image = image or into.only(self.images.find(name, label_file, split.name), name, label_file)
+        if image is None:
+            found = self.images.find(name, label_file, split.name)
+            if not found and not re.match(_ROW + rb"|\s*\Z", text.peek(label_file)):
+                into.problems.append(Problem("other_file", label_file, 0, ""))
+                return
+            image = into.only(found, name, label_file)
         owner, faults = into.add_image(image, label_file, name), []
         try:
             rows = text.read_lines(label_file, text.MAX_LABEL_BYTES)
@@ -153,30 +148,11 @@ class YoloReader(FilePerImage):
         return self.index_of_id[class_id]
 
 
-def _label_folder(image_folder: str) -> str:
-    """The last images/ in the path becomes labels/."""
-    return re.sub(r"^(.*)/(images|JPEGImages)(?=/|$)", r"\1/labels", image_folder)
-
-
-def _is_list(path: str) -> bool:
-    """Such as train.txt, holding paths of images."""
-    return bool(role(stem(path))) and is_image(
-        text.peek(path).decode(errors="replace").strip().partition("\n")[0].strip()
-    )
-
-
-def _list_entries(path: str) -> list[str]:
-    try:
-        return [line for _, line in text.read_lines(path, text.MAX_LIST_BYTES)]
-    except BadLabel:
-        return []  # reported when the split is read
-
-
 def _parse_row(row: str, keypoints: bool) -> tuple[int, tuple[float, float, float, float]]:
     words = row.split()[: 5 if keypoints else None]
     if len(words) < 5 or len(words) % 2 == 0:
         raise BadLabel(f"{shown(row)} is not 'class x y width height' or a polygon, separated by spaces")
-    class_id, *values = [text.number(word, "a value") for word in words]
+    class_id, *values = text.numbers(words, ("the class id", "a coordinate"))
     if not class_id.is_integer():
         raise BadLabel(f"the class id {words[0]} is not a whole number")
     if max(values) > MAX_FRACTION or min(values) < -MAX_FRACTION:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,11 +10,12 @@ import yaml
 
 from yolov3.data.formats import text
 from yolov3.data.formats.text import BadLabel
-from yolov3.data.formats.tree import Tree, absolute, base, parent
+from yolov3.data.formats.tree import Tree, absolute, base, is_image, loosely, parent, stem
 from yolov3.data.split_names import role
+from yolov3.errors import UserError
 
 MAX_PROJECT_BYTES = text.MIB
-NAME_FILES = ("classes.txt", "labels.txt", "predefined_classes.txt")
+NAME_FILES = ("/classes.txt", "/labels.txt", "/predefined_classes.txt")
 _KEY = re.compile(rb"""(^|[\r\n{,])\s*["']?(names|train)["']?\s*[:=]""")
 
 
@@ -63,6 +65,49 @@ def read_names(path: str) -> list[str]:
         return [text.class_name(line) for _, line in text.read_lines(path, text.MAX_LABEL_BYTES)]
     except BadLabel as error:
         raise text.unreadable(str(error.at(path))) from error
+
+
+def settle_names(project: Project, tree: Tree, given: Sequence[str] | None) -> list[str]:
+    """The name of each id. data.classes picks from the files' names if it can, and otherwise names the ids itself."""
+    names = project.class_names
+    if not names:
+        files = tree.all("names") + [path for path in tree.all("txt") if path.endswith(NAME_FILES)]
+        try:
+            lists = {tuple(read_names(path)): path for path in files}
+        except BadLabel as error:
+            raise UserError(f"{error}.") from error
+        if len(lists) > 1 and not given:
+            raise UserError(f"{' and '.join(lists.values())} list different classes. Set data.classes (--classes).")
+        names = list(*lists) if len(lists) == 1 else []
+    if not given or set(map(loosely, given)) <= set(map(loosely, names)):
+        return names
+    if moved := [name for index, name in enumerate(given) if name in names and names.index(name) != index]:
+        raise UserError(
+            f"data.classes (--classes) would give {moved[0]!r} another id than the files do. Either list only "
+            f"classes that they have, or give a name for each id in order. They have: {', '.join(names)}."
+        )
+    return list(given)
+
+
+def label_folder(image_folder: str) -> str:
+    """The last images/ in the path becomes labels/."""
+    return re.sub(r"^(.*)/(images|JPEGImages)(?=/|$)", r"\1/labels", image_folder, flags=re.IGNORECASE)
+
+
+def is_list(path: str) -> bool:
+    """Such as train.txt, holding paths of images."""
+    if not role(stem(path)):
+        return False
+    return any(is_image(line.strip()) for line in text.peek(path).decode(errors="replace").splitlines())
+
+
+def list_folders(path: str) -> set[str]:
+    """The folders that a list's images are in."""
+    try:
+        written = {parent(line) for _, line in text.read_lines(path, text.MAX_LIST_BYTES)}
+    except BadLabel:
+        return set()  # reported when the split is read
+    return {absolute(Path(parent(path), folder)) for folder in written}
 
 
 def locate(written: str, project: Project) -> str:
