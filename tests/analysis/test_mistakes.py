@@ -41,7 +41,7 @@ def square(place, side=50):
 def test_threshold_confusion_and_worst_cases_of_a_worked_example():
     labelled = truth([square(0), square(1), square(2), square(3, 80), square(4, 60), square(5)], [0, 0, 1, 1, 0, 0])
     guesses = [(0, 0.9, 0), (1, 0.85, 1), (9, 0.8, 0), (0, 0.75, 0), (2, 0.7, 1), (5, 0.605, 0)]
-    guesses += [(8, 0.395, 1)] * 8 + [(4, 0.1, 0)]
+    guesses += [(8, 0.395, 1)] * 8 + [(4, 0.1, 0), (1, 0.05, 0)]
     places, scores, labels = zip(*guesses, strict=True)
     evaluation = one_image(found([square(place) for place in places], scores, labels), labelled, ("cat", "dog"))
     (matches,) = coco_matches(evaluation)
@@ -52,7 +52,7 @@ def test_threshold_confusion_and_worst_cases_of_a_worked_example():
     assert confusion_matrix(evaluation, matches, threshold).tolist() == [[2, 1, 1], [0, 1, 1], [2, 0, 0]]
     cases = worst_cases(evaluation, matches, find_mistakes(evaluation, matches), threshold)
     assert [(case.missed, case.label, case.why) for case in cases] == [
-        (False, 1, "0.85 · Wrong class: it is cat"),
+        (False, 1, "0.85 · Wrong class, labelled cat"),
         (False, 0, "0.80 · Background"),
         (False, 0, "0.75 · Duplicate"),
         (True, 1, "Not detected"),

@@ -45,6 +45,13 @@ def test_another_folder_is_refused(cli, tmp_path):
         assert f"{folder} {problem}" in outcome.err
 
 
+def test_an_earlier_best_epoch_is_pointed_out(run):
+    summary = run.read_summary()
+    for best, shown in (summary["val/ap"], False), (0.987, True):
+        run.write_summary(summary | {"best/ap": best, "best/epoch": 4})
+        assert ("best.ckpt is from epoch 5" in built(run)[0]) == shown
+
+
 def test_moved_images_cost_only_the_pictures(run):
     page, sections = built(run)
     assert (sections, "data:image/jpeg" in page, "have moved" in page) == (SECTIONS, True, False)

@@ -27,7 +27,7 @@ def test_settings_are_ranked_by_their_mean_and_failures_stay_visible(cli, tmp_pa
         ["rank", "key", "val/ap", "std", "status", "jobs"],
         ["1", "'=1+1", "0.625", "", "1 finished, 1 failed or unfinished", "2 3"],
         ["2", "a", "0.5", str(0.125**0.5), "2 finished", "0 1"],
-        ["", "[red]", "", "", "1 not started, 1 finished without val/ap", "4 5"],
+        ["", "[red]", "", "", "1 did not start, 1 finished without val/ap", "4 5"],
     ]
     monkeypatch.setenv("COLUMNS", "120")
     outcome = cli("report", tmp_path)
@@ -35,7 +35,7 @@ def test_settings_are_ranked_by_their_mean_and_failures_stay_visible(cli, tmp_pa
     assert lines[2:] == [
         "1 =1+1 0.6250 1 finished, 1 failed or unfinished",
         "2 a 0.5000 ± 0.3536 2 finished",
-        "[red] 1 not started, 1 finished without val/ap",
+        "[red] 1 did not start, 1 finished without val/ap",
         str(sweep.report),
     ]
 

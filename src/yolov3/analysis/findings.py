@@ -64,9 +64,7 @@ def lost_slots(facts: Facts) -> Finding | None:
     if not (boxes and lost) or lost.values.sum() <= UNASSIGNED_SHARE * boxes.values.sum():
         return None
     share = lost.values.sum() / boxes.values.sum()
-    evidence = (
-        f"{share:.0%} of the training boxes were not learnt from, because a neighbour took their cell and anchor."
-    )
+    evidence = f"{share:.0%} of the training boxes got no positive, as when neighbours want one cell and anchor."
     modern = [] if facts.config["loss"]["assigner"]["_target_"].endswith(".BestPredictions") else ["loss=modern"]
     return Finding("Boxes lose their slot", evidence, [*modern, facts.larger_input])
 
@@ -120,9 +118,7 @@ def starved_device(facts: Facts) -> Finding | None:
     data = facts.config["data"]
     workers = max(2, 2 * data["workers"]) if isinstance(data["workers"], int) else 8
     overrides = [f"data.workers={workers}", f"data.cache_gb={max(4, 2 * data['cache_gb']):g}"]
-    return Finding(
-        "The device waits for data", f"{share:.0%} of a typical step is spent waiting for a batch.", overrides
-    )
+    return Finding("The device waits for data", f"{share:.0%} of a typical step is spent on waiting.", overrides)
 
 
 def _pretraining(facts: Facts) -> list[str]:

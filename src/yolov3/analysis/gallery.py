@@ -48,12 +48,13 @@ def worst_cases(evaluation: Evaluation, matches: Matches, mistakes: Mistakes, th
     cases = []
     for guess in _worst(matches.false & threshold.kept, found.scores, found.labels):
         kind, truth = Kind(mistakes.kind[guess]), mistakes.about[guess]
-        actual = f": it is {names[truths.labels[truth]]}" if kind in (Kind.WRONG_CLASS, Kind.BOTH) else ""
+        actual = f", labelled {names[truths.labels[truth]]}" if kind in (Kind.WRONG_CLASS, Kind.BOTH) else ""
         why = f"{found.scores[guess]:.2f} · {DESCRIPTIONS[kind][0]}{actual}"
         cases.append(Case(False, evaluation.prediction_rows[guess], found.labels[guess], why, guess, truth))
 
     closest = np.full(len(truths.labels), -1)
-    for guesses in (mistakes.repairable, np.flatnonzero(matches.hit)):
+    confused = np.flatnonzero(threshold.kept & (mistakes.kind == Kind.WRONG_CLASS))
+    for guesses in (mistakes.repairable, np.flatnonzero(matches.hit), confused):  # the later explain a miss better
         closest[mistakes.about[guesses]] = guesses
     for truth in _worst(threshold.unfound, truths.area, truths.labels):
         guess, why = closest[truth], "Not detected"

@@ -1,5 +1,6 @@
 """The report of a training run, or of one model on one data set."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ def write_run_report(folder: Path) -> Path:
         paths, orient = data.val_paths, data.val_orient
         analysis = _analyse(Evaluation.load(run.evaluation), lambda index: (Path(paths[index]), orient[index]))
     details = {
-        "folder": run.path,
+        "resume": shlex.quote(f"resume={run.path.absolute()}"),
         "config": run.config.read_text(encoding="utf-8"),
         "summary": summary,
         "data": data,
@@ -103,10 +104,10 @@ def _precision_chart(scores: Scores) -> Chart | None:
 
 
 def _confusion_map(matrix: np.ndarray, class_names: tuple[str, ...]) -> HeatMap:
-    """Of many classes, those with the most mistakes. A cell is shaded by its share of its whole row."""
-    involved = (matrix.sum(axis=0) + matrix.sum(axis=1))[:-1]
-    wrong = involved - 2 * matrix.diagonal()[:-1]
-    shown = [*sorted(label for label in np.argsort(-wrong, kind="stable")[:MATRIX_CLASSES] if involved[label]), -1]
+    """Of many classes, those most often mixed up. A cell is shaded by its share of its whole row."""
+    either_way = (matrix + matrix.T)[:-1]
+    involved, confused = either_way.sum(axis=1), either_way[:, :-1].sum(axis=1) - either_way.diagonal()
+    shown = [*sorted(label for label in np.lexsort((-involved, -confused))[:MATRIX_CLASSES] if involved[label]), -1]
     shares = matrix / matrix.sum(axis=1, keepdims=True).clip(min=1)
     names = [(*class_names, "background")[label] for label in shown]
     cells = [[Cell(str(matrix[i, j] or ""), shares[i, j], bad=i != j) for j in shown] for i in shown]

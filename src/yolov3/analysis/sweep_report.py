@@ -1,7 +1,6 @@
 """The report of a sweep."""
 
 import math
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +25,7 @@ def write_sweep_report(folder: Path) -> Path:
         sweep.report,
         "sweep.html",
         title=sweep.path.resolve().name,
-        command=shlex.join(["yolov3", "train", *sweep.read_plan().arguments]),
+        overrides=" ".join(sweep.read_plan().arguments),
         ranking=ranking,
         comparisons=compare_with_winner(ranking),
         bootstrap_metric=bootstrap_metric(ranking),
@@ -68,7 +67,7 @@ def _bands(values: set[str]) -> dict[str, list[str]]:
 def _overlaid_curves(ranking: Ranking) -> list[Chart]:
     """The best settings, each as the mean over its finished seeds."""
     histories = {
-        f"{rank}. {' / '.join(setting.values.values()) or setting.name}": [
+        f"#{rank} · {' / '.join(setting.values.values()) or setting.name}": [
             read_history(job.run) for job in setting.jobs if job.score is not None
         ]
         for rank, setting in enumerate(ranking.settings[:MAX_LINES], 1)

@@ -67,7 +67,7 @@ def read_ranking(sweep: SweepFolder) -> Ranking:
 
 def _read_job(run: RunFolder, metric: str) -> Job:
     if not run.summary.is_file():
-        return Job(run, "failed or unfinished" if run.config.is_file() else "not started", None)
+        return Job(run, "failed or unfinished" if run.data.is_file() else "did not start", None)
     summary = run.read_summary()
     value = summary.get(metric)
     if isinstance(value, int | float) and math.isfinite(value):
