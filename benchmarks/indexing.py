@@ -3,9 +3,10 @@
     python benchmarks/indexing.py [--images 118000] [--formats coco voc yolo]
 
 Every figure comes from a fresh process and leaves out Python's start. "first" has an empty cache and leaves out the
-image check, which is shown apart; "later" is everything that opening the split again costs. The images are tiny, so
-the image check is much quicker than on photographs. "worker growth" is the private memory that a forked worker gains
-between the first tenth of an epoch and its end, reading every image's path and labels.
+image check, which is shown apart; "later" is everything that opening the split again costs, including the remembered
+check. The images are tiny, so the image check is much quicker than on photographs. "worker growth" is the private
+memory that a forked worker gains between the first tenth of an epoch and its end, reading every image's path and
+labels. The sets are made in TMPDIR. On a slow disk, writing and deleting them takes far longer than what is measured.
 """
 
 import argparse
@@ -122,7 +123,7 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=118_000)
     parser.add_argument("--formats", nargs="+", choices=["coco", "voc", "yolo"], default=["coco", "voc", "yolo"])
     args = parser.parse_args()
-    print("| format | images | boxes | first (CPU) | later (CPU) | image check | peak first, later | worker growth |")
+    print("| format | images | boxes | first (CPU) | later (CPU) | image check (both) | peak (both) | worker growth |")
     print("|---" * 8 + "|")
     for data_format in args.formats:
         for count in (args.images // 10, args.images):
@@ -133,7 +134,8 @@ def main() -> None:
             print(
                 f"| {data_format} | {count:,} | {first['boxes']:,} "
                 f"| {first['wall'] - first['check_wall']:.1f} s ({first['cpu'] - first['check_cpu']:.1f}) "
-                f"| {later['wall']:.2f} s ({later['cpu']:.2f}) | {first['check_wall']:.1f} s "
+                f"| {later['wall']:.2f} s ({later['cpu']:.2f}) "
+                f"| {first['check_wall']:.1f}, {later['check_wall']:.2f} s "
                 f"| {first['peak']:.0f}, {later['peak']:.0f} MiB | {later['growth']:.1f} MiB |",
                 flush=True,
             )
