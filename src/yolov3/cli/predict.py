@@ -1,10 +1,12 @@
 """`yolov3 predict`: find objects in images, videos or a camera."""
 
 import argparse
+import os
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from yolov3.cli.main import EXIT_INTERRUPTED
 from yolov3.cli.model_options import add_model_options, model_settings
 from yolov3.errors import UserError, did_you_mean
 
@@ -53,21 +55,22 @@ def run(argv: list[str]) -> int:
     if not job.sources:
         raise UserError("There is nothing to read.")
     detector = Detector(open_backend(args.model, model_settings(args))[0], args.batch_size)
-    paths, interrupted = OutputPaths(out, job.sources), False
+    paths, status = OutputPaths(out, job.sources), 0
     with ExitStack() as stack:
         writers = [stack.enter_context(WRITERS[name](paths, detector.class_names)) for name in args.save]
         writers.append(stack.enter_context(json_list(sys.stdout) if args.json else summary_lines()))
         try:
             job.run(detector, writers, objectness="heatmaps" in args.save)
         except KeyboardInterrupt:  # the way to stop a camera: finish the files, so that they open
-            interrupted = True
+            status = EXIT_INTERRUPTED
+        except BrokenPipeError:  # as after `| head`: nobody reads any more
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            status = EXIT_INTERRUPTED
     totals = ", ".join(f"{count} {name}" for name, count in job.totals.most_common()) or "nothing"
     say(f"Images read: {job.frames}. Found: {totals}." + (f" Saved in {out}" if args.save and job.frames else ""))
-    if interrupted:
-        raise KeyboardInterrupt
     if errors:
         say(f"Sources that could not be read: {len(errors)}.", "yellow")
-    return EXIT_SOME_UNREADABLE if errors else 0
+    return status or (EXIT_SOME_UNREADABLE if errors else 0)
 
 
 def _outputs(text: str) -> list[str]:

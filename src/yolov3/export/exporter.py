@@ -8,6 +8,7 @@ import torch
 
 from yolov3.console import say
 from yolov3.darknet.writer import write_darknet
+from yolov3.data.eval_batches import EvalBatches
 from yolov3.data.labels import LabelSet
 from yolov3.errors import UserError
 from yolov3.export.formats import SUFFIXES, write_onnx, write_openvino
@@ -63,7 +64,9 @@ def _check(
     model: Model, draft: Path, nms: Postprocessing | None, int8: bool, labels: LabelSet | None
 ) -> tuple[Difference, tuple[float | None, float | None]]:
     exported = reopen(draft)
-    found = difference(model, exported)
+    # An INT8 model is fitted to the user's kind of image, so it is compared on those.
+    own_images = [EvalBatches(labels, model.spec.preprocessing)[0].images] if int8 and labels else []
+    found = difference(model, exported, own_images)
     if not int8 and not found.is_rounding:
         raise UserError(
             f"The export differs from PyTorch by {found.pixels:.3g} px and {found.probability:.3g} in probability, "

@@ -2,6 +2,9 @@
 
 Weights use 7 of their 8 bits. Processors without VNNI add pairs of products in 16 bits, which full-range weights
 overflow, and the machine that exports is rarely the one that runs the model.
+
+The first convolution stays in float: it is cheap, and made half of the error on low-contrast images. So does
+decoding, because box coordinates need far more than 256 levels.
 """
 
 import logging
@@ -41,8 +44,9 @@ class Calibration:
 
 
 def float_nodes(graph: Any) -> list[str]:
-    """The ONNX nodes from the output convolutions on. Box coordinates need far more than 256 levels."""
-    wanted, names = {output.name for output in graph.graph.output}, []
+    """The first convolution, and the ONNX nodes from the output convolutions on."""
+    wanted = {output.name for output in graph.graph.output}
+    names = [node.name for node in graph.graph.node if node.op_type == "Conv"][:1]
     for node in reversed(graph.graph.node):
         if wanted & set(node.output):
             names.append(node.name)
@@ -82,12 +86,17 @@ def quantised_openvino(model: Any, calibration: Calibration) -> Any:
         if node.get_type_name() != "Convolution" and node.get_friendly_name() not in decoding:
             decoding.add(node.get_friendly_name())
             frontier += [value.get_node() for value in node.input_values()]
+    first = [node.get_friendly_name() for node in model.get_ordered_ops() if node.get_type_name() == "Convolution"][:1]
+    # By default a range is the mean of each image's, which clips every image above the average.
+    full_range = import_extra("nncf.quantization.range_estimator", "openvino").RangeEstimatorParametersSet.MINMAX
     with redirect_stdout(sys.stderr):  # its progress bars
         return nncf.quantize(
             model,
             nncf.Dataset(calibration),
             subset_size=len(calibration),
             preset=nncf.QuantizationPreset.MIXED,  # LeakyReLU's output is lopsided, so activations get a zero point
-            ignored_scope=nncf.IgnoredScope(names=sorted(decoding), validate=False),
-            advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
+            ignored_scope=nncf.IgnoredScope(names=first + sorted(decoding), validate=False),
+            advanced_parameters=nncf.AdvancedQuantizationParameters(
+                overflow_fix=nncf.OverflowFix.ENABLE, activations_range_estimator_params=full_range
+            ),
         )

@@ -1,5 +1,6 @@
 """Comparing an export with the PyTorch model that it was made from."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,9 +48,9 @@ def probe_batches(size: Size) -> list[Tensor]:
 
 
 @torch.inference_mode()
-def difference(model: Model, exported: Backend) -> Difference:
+def difference(model: Model, exported: Backend, batches: Sequence[Tensor] = ()) -> Difference:
     reference, pixels, probabilities = Decoding(model).eval(), [], []
-    for images in probe_batches(model.spec.preprocessing.size):
+    for images in batches or probe_batches(model.spec.preprocessing.size):
         expected, found = reference(to_input(images)), exported(images)
         if found.shape != expected.shape:
             return Difference(float("inf"), 1.0)
