@@ -10,6 +10,7 @@ from hypothesis import settings
 from yolov3.cli.main import main
 
 os.environ["WANDB_MODE"] = "offline"
+os.environ["OMP_NUM_THREADS"] = "1"  # runs repeat bit for bit only with the same number of threads
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

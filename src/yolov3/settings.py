@@ -32,14 +32,51 @@ Anchors = Annotated[list[tuple[PositiveFloat, PositiveFloat]], Field(min_length=
 
 
 class Component(Record):
-    """A class named by `_target_`. The other keys are its arguments, which the class itself checks."""
+    """A class named by `_target_`. The other keys are its arguments, checked here if the class is ours."""
 
     model_config = ConfigDict(extra="allow", serialize_by_alias=True)
     target: str = Field(alias="_target_")
 
+    @model_validator(mode="after")
+    def _arguments_fit(self) -> Self:
+        if self.target in ARGUMENTS:
+            ARGUMENTS[self.target].model_validate(self.model_extra)
+        return self
+
 
 class BackboneSettings(Component):
     pretrained: bool | str | None = None
+
+
+class _DarknetArguments(Record):
+    units: list[NonNegativeInt] = Field(default=[], min_length=4, max_length=5)
+    width: PositiveFloat = 1
+    depth: PositiveFloat = 1
+    slope: NonNegativeFloat = 0.1
+
+
+class _TinyArguments(Record):
+    width: PositiveFloat = 1
+
+
+class _TimmArguments(Record):
+    name: str
+
+
+class _BestPredictionsArguments(Record):
+    top_k: PositiveInt = 1
+    iou_power: NonNegativeFloat = 1
+
+
+# What our own components accept, so that a sweep's points can be checked without importing torch.
+ARGUMENTS: dict[str, type[Record]] = {
+    "yolov3.models.Darknet": _DarknetArguments,
+    "yolov3.models.TinyDarknet": _TinyArguments,
+    "yolov3.models.TimmBackbone": _TimmArguments,
+    "yolov3.loss.BestAnchor": Record,
+    "yolov3.loss.BestAnchorPerHead": Record,
+    "yolov3.loss.BestPredictions": _BestPredictionsArguments,
+}
 
 
 class LoadedModelSettings(Record):

@@ -4,6 +4,7 @@ Each subcommand is a module here with `run(argv) -> int`. It imports torch only 
 """
 
 import importlib
+import io
 import sys
 from collections.abc import Callable, Sequence
 from importlib import metadata
@@ -25,6 +26,8 @@ EXIT_USER_ERROR, EXIT_INTERRUPTED = 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class name must not crash a terminal that cannot show it
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = list(sys.argv[1:] if argv is None else argv)
     sys.exit(exit_status(lambda: _dispatch(arguments)))
 

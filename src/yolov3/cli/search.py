@@ -3,7 +3,6 @@
 Resuming replays it: a seeded sampler proposes the same trials again, and finished ones answer from their folders.
 """
 
-import re
 import sys
 from unittest.mock import patch
 
@@ -14,7 +13,7 @@ from omegaconf import DictConfig
 
 from yolov3.cli import jobs
 from yolov3.cli.supervisor import Supervisor
-from yolov3.config.compose import CONF, Composer
+from yolov3.config.compose import CONF, settings_from
 from yolov3.config.overrides import key_of, parse, with_implied
 from yolov3.config.validate import checked
 from yolov3.errors import UserError
@@ -36,7 +35,6 @@ def at_its_ends(override: str) -> str:
 def run(sweep: SweepFolder) -> int:
     """The signal that stopped the search, or 0."""
     plan = sweep.read_plan()
-    search_path = [own for own in plan.arguments if re.match(r"hydra\.searchpath=", own)]
 
     @hydra.main(str(CONF), "config", version_base="1.3")
     def trial(config: DictConfig) -> float:
@@ -49,7 +47,7 @@ def run(sweep: SweepFolder) -> int:
                     f"Trial {name} is not the one first proposed. Resuming needs hydra.sweeper.sampler.seed."
                 )
             if not folder.config.exists():
-                jobs.create_job(jobs.ready(Composer().settings([*search_path, *overrides])), folder, sweep.path.name)
+                jobs.create_job(jobs.ready(settings_from(config, overrides)), folder, sweep.path.name)
             sweep.write_plan(plan)
             if not folder.summary.exists():
                 with Supervisor(checked(folder.read_config())) as supervisor:

@@ -4,15 +4,16 @@ Lightning would start ranks by repeating the command line, so that each would ru
 """
 
 import contextlib
+import multiprocessing
 import os
 import signal
 import socket
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from typing import Any, Self
 
+from yolov3.cli import worker
 from yolov3.config.validate import checked
 from yolov3.console import say
 from yolov3.errors import UserError
@@ -20,6 +21,8 @@ from yolov3.ranks import usable_cores
 from yolov3.runs import RunFolder
 from yolov3.settings import RunSettings
 
+# A fork shares this process's imports, which would take each rank of each job several seconds. Only Linux's is safe.
+PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 POLL_SECONDS = 0.05
 GRACE_SECONDS = 2  # for the other ranks to say why they fail too, or to finish saving, before they are killed
 
@@ -28,33 +31,26 @@ class Job:
     """The ranks of one run. Each leads a process group, which also holds its loader workers."""
 
     def __init__(self, folder: RunFolder, slot: int, slots: int, gpus: list[str]) -> None:
-        self.folder, self.failed_at = folder, float("inf")
-        trainer = checked(folder.read_config()).trainer
+        self.folder, self.status, self.failed_at = folder, 0, float("inf")
+        settings = checked(folder.read_config())
         share = gpus[slot * (len(gpus) // slots) :][: len(gpus) // slots]
-        count = trainer.processes if trainer.devices != "auto" else max(1, len(share))
-        cores = str(max(1, usable_cores() // (count * slots)))
-        environment = {"OMP_NUM_THREADS": cores, **os.environ, "YOLOV3_CORES": cores}
-        environment |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": _free_port(), "YOLOV3_WORLD_SIZE": str(count)}
-        environment |= {"NODE_RANK": "0"} | ({"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {})
+        count = settings.trainer.processes if settings.trainer.devices != "auto" else max(1, len(share))
+        environment = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": _free_port(), "NODE_RANK": "0"}
+        environment |= {"YOLOV3_WORLD_SIZE": str(count), "YOLOV3_CORES": str(max(1, usable_cores() // (count * slots)))}
+        if sys.platform == "linux":
+            environment["GLOO_SOCKET_IFNAME"] = "lo"
         if gpus and slots > 1:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(share)
-        with contextlib.ExitStack() as stack:  # jobs that run side by side cannot share the terminal
-            log = stack.enter_context(folder.log.open("ab")) if slots > 1 else None
-            self.ranks = [
-                subprocess.Popen(
-                    [sys.executable, "-P", "-m", "yolov3.cli.worker", str(folder.path), str(os.getpid())],
-                    env=environment | dict.fromkeys(("RANK", "LOCAL_RANK", "YOLOV3_RANK"), str(rank)),
-                    stdout=log,
-                    stderr=log,
-                    start_new_session=True,
-                )
-                for rank in range(count)
-            ]
-        self.status = 0
+        worker.preload(settings)
+        self.ranks = []
+        for rank in range(count):
+            own = environment | dict.fromkeys(("RANK", "LOCAL_RANK", "YOLOV3_RANK"), str(rank))
+            self.ranks.append(PROCESSES.Process(target=worker.supervised, args=(settings, folder, own, os.getpid())))
+            self.ranks[-1].start()
 
     def poll(self) -> bool:
         """Whether the job is over. One failed rank ends it, since the others would wait for that rank for ever."""
-        codes = [rank.poll() for rank in self.ranks]
+        codes = [rank.exitcode for rank in self.ranks]
         if not self.status and (failed := [code for code in codes if code]):
             self.status, self.failed_at = failed[0] if failed[0] > 0 else 128 - failed[0], time.monotonic()
             if failed[0] == -signal.SIGKILL:
@@ -66,9 +62,10 @@ class Job:
 
     def kill(self) -> None:
         for rank in self.ranks:
+            rank.kill()
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(rank.pid, signal.SIGKILL)
-            rank.wait()
+            rank.join()
 
 
 class Supervisor:
@@ -80,8 +77,7 @@ class Supervisor:
         self.gpus = _gpus(settings)
 
     def __enter__(self) -> Self:
-        numbers = (signal.SIGINT, signal.SIGTERM)
-        self._handlers = {number: signal.signal(number, self._on_signal) for number in numbers}
+        self._handlers = {number: signal.signal(number, self._on_signal) for number in worker.STOP_SIGNALS}
         return self
 
     def __exit__(self, *exception: Any) -> None:
@@ -100,6 +96,7 @@ class Supervisor:
                         say(labels[-len(waiting)], "bold")
                     self.running[slot] = Job(waiting.pop(0), slot, self.slots, self.gpus)
                     if self.signal:  # it came while the job was starting
+                        self.running[slot].status = 128 + self.signal
                         self.running[slot].kill()
                 if (job := self.running.get(slot)) and job.poll():
                     statuses[job.folder] = self.running.pop(slot).status
@@ -111,9 +108,9 @@ class Supervisor:
             raise KeyboardInterrupt
         self.signal = number
         os.write(2, b"\nSaving and stopping. Ctrl-C again stops at once.\n")
-        for job in self.running.values():
-            for rank in job.ranks:
-                rank.send_signal(number)
+        for rank in (rank for job in self.running.values() for rank in job.ranks):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(rank.pid, number)
 
 
 def _gpus(settings: RunSettings) -> list[str]:

@@ -1,6 +1,7 @@
-"""One rank of one job, fed by the run folder's config.yaml. It never imports Hydra."""
+"""One rank of one job. It knows nothing of Hydra: the run folder's config.yaml says everything."""
 
 import gc
+import importlib
 import os
 import signal
 import sys
@@ -9,21 +10,50 @@ import time
 from pathlib import Path
 
 from yolov3.cli.main import exit_status
-from yolov3.config.validate import checked
 from yolov3.console import say
 from yolov3.ranks import current_rank
 from yolov3.runs import RunFolder
 from yolov3.settings import RunSettings
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def preload(settings: RunSettings) -> None:
+    """Import what the job needs, without starting a thread or a GPU, which would not survive a fork."""
+    wanted = {"wandb": settings.logger.wandb, "albumentations": any(settings.augment.transforms.values())}
+    gc.disable()  # the imports make a million lasting objects, which the collector would keep revisiting
+    for module in ("yolov3.training.fit", "yolov3.analysis.run_report", *filter(wanted.get, wanted)):
+        importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
+
+
+def supervised(settings: RunSettings, folder: RunFolder, environment: dict[str, str], supervisor: int) -> None:
+    """The whole life of a process that the supervisor started."""
+    import torch
+
+    for number in STOP_SIGNALS:  # until training starts there is nothing to save
+        signal.signal(number, signal.SIG_DFL)
+    os.setsid()
+    threading.Thread(target=_die_with, args=(supervisor,), daemon=True).start()
+    os.environ.update(environment)
+    if "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(int(environment["YOLOV3_CORES"]))
+    if settings.parallel_jobs > 1:  # jobs that run side by side cannot share the terminal
+        with folder.log.open("ab") as log:
+            os.dup2(log.fileno(), 1)
+            os.dup2(log.fileno(), 2)
+    elif os.isatty(0):  # multiprocessing closed it, but breakpoint() needs it
+        sys.stdin = os.fdopen(0, closefd=False)
+    sys.exit(exit_status(lambda: run(settings, folder)))
+
 
 def run(settings: RunSettings, folder: RunFolder) -> int:
     sys.path.append(str(Path.cwd()))  # so that a `_target_` can name a module in the user's folder
-    gc.disable()  # the imports make a million lasting objects, which the collector would keep revisiting
+    preload(settings)
     from yolov3.training.fit import fit
     from yolov3.training.saving import Interrupted
 
-    gc.freeze()
-    gc.enable()
     try:
         fit(settings, folder)
     except Interrupted as interruption:
@@ -53,10 +83,3 @@ def _die_with(supervisor: int) -> None:
     while os.getppid() == supervisor:
         time.sleep(0.1)
     os.killpg(0, signal.SIGKILL)
-
-
-if __name__ == "__main__":
-    threading.Thread(target=_die_with, args=(int(sys.argv[2]),), daemon=True).start()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # until training starts there is nothing to save
-    job = RunFolder(Path(sys.argv[1]))
-    sys.exit(exit_status(lambda: run(checked(job.read_config()), job)))

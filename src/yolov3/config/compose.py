@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import hydra
 import yaml
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra._internal.sources_registry import SourcesRegistry
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
+from hydra.plugins.config_source import ConfigResult
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
@@ -20,6 +24,22 @@ from yolov3.settings import LossSettings, RunSettings
 
 _PACKAGED = Path(__file__).parents[1] / "conf"
 CONF = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "conf"  # a wheel, or a checkout
+
+
+class UserFolder(FileConfigSource):
+    """Reads `--config-dir`. Hydra's own reader misses a `# @package` line that follows a byte order mark."""
+
+    @staticmethod
+    def scheme() -> str:
+        return "user"
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        result = super().load_config(config_path)
+        text = Path(self.path, self._normalize_file_name(config_path)).read_text("utf-8-sig")
+        return replace(result, header=self._get_header_dict(text))
+
+
+SourcesRegistry.instance().register(UserFolder)
 
 
 class Composer:
@@ -33,7 +53,7 @@ class Composer:
                 if (built_in := CONF / file.relative_to(config_dir)).exists() and not built_in.samefile(file):
                     raise UserError(f"{file} has the name of a built-in file, so Hydra would ignore it. Rename it.")
             self.folders.append(config_dir)
-            location = QuotedString(f"file://{config_dir.resolve()}", Quote.single).with_quotes()
+            location = QuotedString(f"user://{config_dir.resolve()}", Quote.single).with_quotes()
             self.search_path = [f"hydra.searchpath=[{location}]"]
 
     def compose(self, overrides: Sequence[str], with_hydra: bool = False) -> DictConfig:
@@ -43,10 +63,7 @@ class Composer:
     def settings(self, overrides: Sequence[str]) -> RunSettings:
         config = self.compose(overrides)
         with self._explained(overrides):
-            values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-        if values.get("weights"):
-            _yield_to_weights(values, {key_of(override) for override in overrides})
-        return checked(values)
+            return settings_from(config, overrides)
 
     def options(self) -> dict[str, list[str]]:
         """The names that each group offers."""
@@ -76,8 +93,20 @@ class Composer:
             chosen = [
                 override for override in with_implied(overrides) if key_of(override) in groups.keys() - {unknown[1]}
             ]
-            known = [*dotted_keys(OmegaConf.to_container(self.compose(chosen))), *LossSettings.model_fields, "resume"]
+            known = [
+                *dotted_keys(OmegaConf.to_container(self.compose(chosen))),
+                *groups,
+                *LossSettings.model_fields,
+                "resume",
+            ]
             raise UserError(f"There is no setting {unknown[1]}.{_nearest(unknown[1], known)}") from error
+
+
+def settings_from(config: DictConfig, overrides: Sequence[str]) -> RunSettings:
+    values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    if values.get("weights"):
+        _yield_to_weights(values, {key_of(override) for override in overrides})
+    return checked(values)
 
 
 def _nearest(key: str, known: list[str]) -> str:

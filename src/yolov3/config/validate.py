@@ -11,6 +11,8 @@ from yolov3.settings import AugmentSettings, RunSettings
 
 
 def checked(values: Any) -> RunSettings:
+    if "experiment" in values:
+        raise UserError("An experiment's file must begin with the line: # @package _global_")
     try:
         settings = RunSettings.model_validate(values)
     except ValidationError as error:

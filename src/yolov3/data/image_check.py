@@ -16,9 +16,10 @@ from yolov3.data.problems import Problem
 from yolov3.data.progress import progress
 from yolov3.errors import UserError
 from yolov3.images import MAX_PIXELS, read_image, stored_size
+from yolov3.ranks import usable_cores
 
 VERSION = f"1 {cv2.__version__} {MAX_PIXELS}"
-THREADS = min(16, os.cpu_count() or 1)  # decoding releases the interpreter's lock
+THREADS = min(16, usable_cores())  # decoding releases the interpreter's lock
 CHUNK = 256  # images queued at a time, so that an interrupt is answered soon
 
 

@@ -53,9 +53,7 @@ class BestPredictions:
     """
 
     def __init__(self, top_k: int = 10, iou_power: float = 6.0) -> None:
-        if not isinstance(top_k, int) or top_k < 1:
-            raise ValueError("top_k must be a whole number above 0")
-        self.top_k, self.iou_power = top_k, float(iou_power)
+        self.top_k, self.iou_power = top_k, iou_power
 
     def __call__(self, logits: Tensor, targets: Targets, grid: Grid) -> Tensor:
         slots, usable = self._candidates(targets, grid)  # [batch, boxes, 4 * anchors]

@@ -17,7 +17,8 @@ class Backbone(nn.Module):
 class Darknet(Backbone):
     """Darknet-53 by default; `units=[1, 1, 2, 2, 1]` is Darknet-21.
 
-    `width` scales the channels and `depth` the number of residual units.
+    `width` scales the channels and `depth` the number of residual units. With four entries in `units` the first
+    stage is left out and the stem takes its stride, so that nothing is computed at full resolution.
     """
 
     strides = (8, 16, 32)
@@ -31,10 +32,10 @@ class Darknet(Backbone):
         normalise: dict[str, list[float]] | None = None,
     ) -> None:
         super().__init__()
-        widths = [scaled(32 << stage, width) for stage in range(6)]
+        widths = [scaled(32 << stage, width) for stage in range(5 - len(units), 6)]
         self.channels = widths[-3:]
         self.normalise = Normalise(**normalise) if normalise else nn.Identity()
-        self.stem = ConvBlock(3, widths[0], 3, slope=slope)
+        self.stem = ConvBlock(3, widths[0], 3, stride=2 ** (5 - len(units)), slope=slope)
         self.stages = nn.ModuleList(
             nn.Sequential(
                 ConvBlock(inputs, outputs, 3, stride=2, slope=slope),

@@ -49,10 +49,15 @@ def copy_weights(source: nn.Module, backbone: Backbone) -> None:
     if isinstance(backbone, TimmBackbone):
         backbone.features.load_state_dict(source.state_dict())
         return
-    ours, theirs = backbone.state_dict(), list(source.state_dict().values())  # both in the order of execution
-    if not isinstance(backbone, Darknet) or [t.shape for t in ours.values()] != [t.shape for t in theirs]:
+    # Both list their tensors in the order of execution.
+    backbone.load_state_dict(dict(zip(backbone.state_dict(), source.state_dict().values(), strict=True)))
+
+
+def check_fit(name: str, backbone: Backbone) -> None:
+    """Refuse weights for another network, before they are downloaded."""
+    shapes = [[tensor.shape for tensor in own.state_dict().values()] for own in (timm_features(name), backbone)]
+    if not isinstance(backbone, Darknet | TimmBackbone) or shapes[0] != shapes[1]:
         raise UserError(
-            "The ImageNet weights do not fit this backbone: they exist for the full-size backbone=darknet53 and for "
-            "backbone=timm/NAME. For random ones, add backbone.pretrained=null."
+            f"The weights timm/{name} do not fit this backbone. ImageNet weights exist for the full-size "
+            "backbone=darknet53 and for backbone=timm/NAME. For random ones, add backbone.pretrained=null."
         )
-    backbone.load_state_dict(dict(zip(ours, theirs, strict=True)))

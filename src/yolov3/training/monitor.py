@@ -29,7 +29,7 @@ class TrainMonitor(pl.Callback):
         return self._epoch_loss[0] / self._epoch_loss[1] if self._epoch_loss[1] else None
 
     def _begin_interval(self) -> None:
-        self._sums: Any = 0  # a tensor: the terms, the counts and the gradient norm
+        self._sums: Any = 0  # a tensor: the terms, then the counts
         self._batches, self._images, self._seconds, self._waited = 0, 0, 0.0, 0.0
 
     def _lap(self) -> float:
@@ -52,8 +52,7 @@ class TrainMonitor(pl.Callback):
     def on_train_batch_end(
         self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, batch: TrainBatch, batch_idx: int
     ) -> None:
-        norm = self.module.grad_norm.to(module.device).nan_to_num(0, 0)  # fp16 skips the steps that overflow
-        self._sums = torch.cat([outputs["terms"].flatten(), outputs["counts"], norm[None]]) + self._sums
+        self._sums = torch.cat([outputs["terms"].flatten(), outputs["counts"]]) + self._sums
         self._batches += 1
         self._images += len(batch.images) * trainer.world_size
         self._lap()
@@ -66,7 +65,7 @@ class TrainMonitor(pl.Callback):
         means = (trainer.strategy.reduce(self._sums, reduce_op="mean") / self._batches).cpu()
         self._lap()
         heads = self.module.spec.heads
-        terms, counts, norm = means.split([len(TERMS) * len(heads), len(COUNTS), 1])
+        terms, counts = means.split([len(TERMS) * len(heads), len(COUNTS)])
         terms = terms.view(len(TERMS), len(heads))
         row = {"train/loss": float(terms.sum())}
         row |= {f"loss/{term}": value for term, value in zip(TERMS, terms.sum(1).tolist(), strict=True)}
@@ -74,7 +73,7 @@ class TrainMonitor(pl.Callback):
             row |= {f"loss_stride{head.stride}/{term}": value for term, value in zip(TERMS, values, strict=True)}
         row |= {f"assignment/{name}": value for name, value in zip(COUNTS, counts.tolist(), strict=True)}
         row |= {"optim/lr" if part == "rest" else "optim/backbone_lr": rate for part, rate in self._rates.items()}
-        row["optim/grad_norm"] = float(norm)
+        row["optim/grad_norm"] = float(self.module.grad_norm)  # of the latest step, before clipping
         row["speed/images_per_second"] = self._images / self._seconds
         row["speed/data_wait_share"] = self._waited / self._seconds
         log_row(trainer, row)

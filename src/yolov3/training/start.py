@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from yolov3.console import say
 from yolov3.data.anchors import box_sizes, fit_anchors
@@ -17,6 +18,7 @@ from yolov3.models.build import Model, build_model
 from yolov3.preprocess import checked_size, input_size
 from yolov3.settings import ModelSettings, RunSettings
 from yolov3.spec import MAX_STRIDE, Head, ModelSpec, Preprocessing
+from yolov3.targets import instantiate
 
 
 def starting_model(settings: RunSettings, labels: LabelSet) -> Model:
@@ -46,14 +48,15 @@ def _new(settings: RunSettings, labels: LabelSet) -> Model:
 
 def _imagenet_model(start: bool | str | None, backbone: dict[str, Any]) -> Any:
     """The timm model that `backbone.pretrained` asks for, if it asks for one."""
-    own_name = backbone["name"] if backbone["_target_"] == "yolov3.models.TimmBackbone" else None
     if start is True:
-        return pretrained.fetch(own_name or pretrained.DARKNET53)
-    if not (start and start.startswith("timm/")):
+        name = backbone["name"] if backbone["_target_"] == "yolov3.models.TimmBackbone" else pretrained.DARKNET53
+    elif start and start.startswith("timm/"):
+        name = start.removeprefix("timm/")
+    else:
         return None
-    if own_name and own_name != start.removeprefix("timm/"):
-        raise UserError(f"The backbone is {own_name} but its weights are to be {start}. Say backbone={start} alone.")
-    return pretrained.fetch(start.removeprefix("timm/"))
+    with torch.device("meta"):  # shapes only
+        pretrained.check_fit(name, instantiate(backbone))
+    return pretrained.fetch(name)
 
 
 def _fine_tuned(settings: RunSettings, labels: LabelSet) -> Model:

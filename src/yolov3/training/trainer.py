@@ -78,8 +78,7 @@ def build_trainer(
         sync_batchnorm=own.sync_batchnorm and rank.world_size > 1 and on_gpu,
         deterministic=own.deterministic,
         benchmark=on_gpu and not own.deterministic,
-        max_epochs=length.epochs,
-        max_steps=length.steps,
+        max_epochs=length.epochs,  # `Results` stops at the last step: given max_steps, a resumed run loses an epoch
         check_val_every_n_epoch=length.validate_every,
         limit_val_batches=1.0 if own.limit_val_batches else 0,  # the data module applies the limits
         use_distributed_sampler=False,
@@ -97,7 +96,10 @@ def _cluster(rank: Rank) -> ClusterEnvironment:
     if rank.launcher == "torchrun":
         return TorchElasticEnvironment()
     if rank.launcher == "slurm":
-        return SLURMEnvironment(auto_requeue=False)
+        try:
+            return SLURMEnvironment(auto_requeue=False)
+        except RuntimeError as error:  # such as --ntasks where it needs --ntasks-per-node
+            raise UserError(str(error)) from error
     os.environ.setdefault("LOCAL_RANK", "0")  # tells Lightning not to start processes of its own
     return LightningEnvironment()
 

@@ -1,0 +1,88 @@
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from tests.support import settings_for
+
+
+def resolved(cli, *arguments):
+    status, out, err = cli("train", "--cfg", "job", *arguments)
+    assert status == 0, err
+    return yaml.safe_load(out)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["lamda_xy=2"], "Did you mean lambda_xy?"),
+        (["loss.lamda_xy=2"], "Did you mean loss.lambda_xy?"),
+        (["+loss.lamda_xy=2"], "Did you mean loss.lambda_xy?"),
+        (["batch_size=2"], "Did you mean data.batch_size?"),
+        (["experiment=voc461"], "Did you mean voc416?"),
+        (["experimnt=voc416"], "Did you mean experiment?"),
+        (["loss=classik"], "Did you mean classic?"),
+        (["experiment=fast"], "data.root is not set"),
+        (["ignore_threshold=1.5"], "loss.ignore_threshold=1.5: it should be less than or equal to 1"),
+        (["lambda_xy=nan"], "finite"),
+        (["data.image_size=400"], "multiple of 32"),
+        (["optimizer=sgd", "+optimizer.adamw_lr=0.1"], "There is no setting optimizer.adamw_lr"),
+        (["model.anchors=[[1,2],[3,4]]"], "2 anchors cannot be shared out among 3 heads"),
+        (["backbone.width=-1"], "backbone.width=-1"),
+        (["+backbone.widht=1"], "Did you mean backbone.width?"),
+        (["+loss.assigner.topk=1"], "Did you mean loss.assigner.top_k?"),
+        (["weights=model.ckpt", "backbone=darknet53"], "would have no effect"),
+        (["weights=no-such.ckpt"], "no such file"),
+        (["weights_cfg=some.cfg"], "which is not set"),
+        (["hydra.run.dir=x"], "output_dir="),
+        (["trainer.num_nodes=2"], "torchrun"),
+        (["resume=."], "not a run or sweep folder"),
+        (["resume=.", "seed=1"], "no other argument"),
+        (["experiment=voc416"], "yolov3 download voc"),
+        (["experiment=coco416"], "yolov3 download coco"),
+        (["fast"], "key=value"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_no_folder(cli, arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, _, error = cli("train", *arguments)
+    assert status == 2 and message in error
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_shorthand_beats_the_experiment_s_own_value(cli):
+    assert resolved(cli, "experiment=voc416")["loss"]["label_smoothing"] > 0
+    loss = resolved(cli, "label_smoothing=0", "experiment=voc416", "lambda_xy=3")["loss"]
+    assert (loss["label_smoothing"], loss["lambda_xy"]) == (0, 3)
+
+
+@pytest.mark.parametrize("path", ["my data (1)/é,ü", r"C:\sets\it's", "2024", "a=b [c]"])
+def test_any_path_can_be_given_as_it_is(path):
+    assert settings_for(f"data.root={path}").data.root == path
+
+
+def test_choices_that_imply_others():
+    assert settings_for("data.root=x").name == "fast"
+    assert settings_for("model=tiny").backbone.target == "yolov3.models.TinyDarknet"
+    backbone = settings_for("experiment=voc416", "backbone=timm/resnet50.a1_in1k").backbone
+    assert (backbone.name, backbone.pretrained) == ("resnet50.a1_in1k", True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_user_s_experiment_is_composed_and_checked(cli, tmp_path, encoding):
+    (tmp_path / "experiment").mkdir()
+    text = "# @package _global_\r\ndefaults: [demo]\r\nname: café\r\nloss:\r\n  lambda_xy: 4\r\n"
+    (tmp_path / "experiment/mine.yaml").write_bytes(text.encode(encoding))
+    config = resolved(cli, "--config-dir", tmp_path, "experiment=mine")
+    assert (config["name"], config["loss"]["lambda_xy"]) == ("café", 4)
+
+    (tmp_path / "experiment/mine.yaml").write_bytes(text.replace("lambda_xy", "lambda_yx").encode(encoding))
+    assert "Did you mean loss.lambda_xy?" in cli("train", "--config-dir", tmp_path, "experiment=mine").err
+    (tmp_path / "experiment/mine.yaml").rename(tmp_path / "experiment/fast.yaml")
+    assert "name of a built-in" in cli("train", "--config-dir", tmp_path, "experiment=fast").err
+
+
+def test_a_mistyped_setting_is_found_without_importing_torch():
+    code = "import sys; from yolov3.cli.main import main\ntry: main(['train', 'lamda_xy=1'])\nfinally: print('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"

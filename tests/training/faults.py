@@ -1,0 +1,81 @@
+"""Callbacks that make things happen to a run, added to it as a user would add a callback."""
+
+import os
+import resource
+import signal
+from pathlib import Path
+
+import pytorch_lightning as pl
+import torch
+
+
+def callback(name, **arguments):
+    """Overrides that add one of the classes below."""
+    key = "_".join([name, *(str(value) for value in arguments.values() if isinstance(value, int))]).lower()
+    settings = {"_target_": f"tests.training.faults.{name}", **arguments}
+    return [f"+callbacks.{key}.{setting}={value}" for setting, value in settings.items()]
+
+
+class Once(pl.Callback):
+    """Acts before the given step, on one rank, and not again when the run is resumed."""
+
+    def __init__(self, step, rank=0):
+        self.step, self.rank = step, rank
+
+    def on_train_batch_start(self, trainer, module, batch, batch_idx):
+        marker = Path(trainer.default_root_dir, f"{type(self).__name__}{self.step}")
+        if (trainer.global_step + 1, trainer.global_rank) == (self.step, self.rank) and not marker.exists():
+            marker.touch()
+            self.act(module)
+
+
+class Terminate(Once):
+    def act(self, module):
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+class Pause(Once):
+    """Holds the run until a signal comes; the test waits for the marker file and then sends one."""
+
+    def act(self, module):
+        signal.pause()
+
+
+class Crash(Once):
+    def __init__(self, step, rank=0, lambda_xy=None, ignore_threshold=None):
+        super().__init__(step, rank)
+        self.point = lambda_xy, ignore_threshold
+
+    def act(self, module):
+        if self.point in ((None, None), (module.settings.loss.lambda_xy, module.settings.loss.ignore_threshold)):
+            raise RuntimeError("a planned crash")
+
+
+class PoisonClasses(Once):
+    def act(self, module):
+        module.network.output_convs()[0].bias.data.view(3, -1)[:, 5:] = torch.nan
+
+
+class FillDisk(Once):
+    def act(self, module):
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
+
+
+class KillWhileSaving(Once):
+    def act(self, module):
+        os.fsync = lambda descriptor: os.kill(os.getpid(), signal.SIGKILL)
+
+
+class FreezeNorms(pl.Callback):
+    def on_train_batch_start(self, trainer, module, batch, batch_idx):
+        for layer in module.modules():
+            if isinstance(layer, torch.nn.BatchNorm2d):
+                layer.eval()
+
+
+class KeepGradients(pl.Callback):
+    def on_before_optimizer_step(self, trainer, module, optimizer):
+        if trainer.is_global_zero:
+            gradients = torch.cat([parameter.grad.flatten() for parameter in module.parameters()])
+            torch.save(gradients, Path(trainer.default_root_dir, "gradients.pt"))

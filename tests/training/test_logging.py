@@ -1,0 +1,104 @@
+import json
+import socket
+
+import pytest
+
+from tests.support import finish, read_rows, start_training
+from tests.training.records import values_of, wandb_files, wandb_records
+from yolov3.loss import COUNTS, TERMS
+from yolov3.runs import RunFolder
+
+
+@pytest.fixture(scope="module")
+def default_run(small, tmp_path_factory):
+    """A run with the default logger, no login, and a trap for any request. Also whether the trap was called."""
+    home = tmp_path_factory.mktemp("home")
+    with socket.create_server(("127.0.0.1", 0)) as trap:
+        address = f"http://127.0.0.1:{trap.getsockname()[1]}"
+        environment = dict.fromkeys(
+            ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "WANDB_BASE_URL"], address
+        )
+        environment |= {"HOME": str(home), "NO_PROXY": "", "no_proxy": "", "WANDB_MODE": "online"}
+        arguments = [*small, "logger.wandb.log_model=true", "lambda_xy=2.5", f"output_dir={home / 'run'}"]
+        output = finish(start_training(*arguments, env=environment))
+        trap.setblocking(False)
+        try:
+            trap.accept()[0].close()
+        except BlockingIOError:
+            return RunFolder(home / "run"), output, False
+    return RunFolder(home / "run"), output, True
+
+
+@pytest.fixture(scope="module")
+def records(default_run):
+    (file,) = wandb_files(default_run[0])
+    return list(wandb_records(file))
+
+
+def history(records):
+    return [values_of(record.history.item) for record in records if record.HasField("history")]
+
+
+def test_a_default_run_stays_on_this_machine_and_fills_its_folder(default_run):
+    folder, output, called_out = default_run
+    assert not called_out and "Warning" not in output
+    assert "epoch 3/3" in output and "left" in output and str(folder.report) in output
+    for name in ("config", "metrics", "summary", "best", "last", "report", "detections", "augmented"):
+        assert getattr(folder, name).stat().st_size
+
+
+def test_wandb_has_every_number_of_the_csv(default_run, records):
+    logged, rows = {row["_step"]: row for row in history(records)}, read_rows(default_run[0].metrics)
+    for row in rows:
+        numbers = {name: float(value) for name, value in row.items() if value and name != "step"}
+        assert numbers == {name: logged[int(row["step"])][name] for name in numbers}
+    wanted = {f"{section}/{term}" for term in TERMS for section in ("loss", "loss_stride8", "loss_stride32")}
+    wanted |= {f"assignment/{count}" for count in COUNTS} | {"optim/lr", "optim/backbone_lr", "optim/grad_norm"}
+    wanted |= {"speed/images_per_second", "speed/data_wait_share", "val/ap", "val/ar100", "val/voc07_map", "val/loss"}
+    assert wanted <= rows[0].keys()
+    first = {name: float(value) for name, value in rows[0].items() if value}
+    assert first["train/loss"] == pytest.approx(sum(first[f"loss/{term}"] for term in TERMS))
+    assert first["loss/xy"] == pytest.approx(sum(first[f"loss_stride{stride}/xy"] for stride in (8, 16, 32)))
+
+
+def test_wandb_shows_the_same_validation_images_with_both_layers_of_boxes(default_run, records, scenes):
+    files = wandb_files(default_run[0])[0].parent / "files"
+    panels = [row for row in history(records) if "images/validation.captions" in row]
+    assert len(panels) == 3 and len({tuple(panel["images/validation.captions"]) for panel in panels}) == 1
+    layers = panels[-1]["images/validation.all_boxes"][0]
+    truth, found = (json.loads((files / layers[name]["path"]).read_text()) for name in ("truth", "predictions"))
+    labelled = json.loads((scenes / "annotations/instances_val.json").read_text())["annotations"]
+    boxes = [own["bbox"] for own in labelled if own["image_id"] == 1]
+    assert [box["position"] for box in truth["box_data"]] == [
+        {"minX": x, "minY": y, "maxX": x + w, "maxY": y + h} for x, y, w, h in boxes
+    ]
+    assert found["box_data"] and all(0 < box["scores"]["score"] <= 1 for box in found["box_data"])
+    assert any(
+        (files / row["images/augmented.path"]).exists() for row in history(records) if "images/augmented.path" in row
+    )
+
+
+def test_wandb_has_tables_config_summary_and_the_requested_model(default_run, records):
+    folder, last = default_run[0], history(records)[-1]
+    files = wandb_files(folder)[0].parent / "files"
+    table, curves = (json.loads((files / last[f"classes/{n}.path"]).read_text()) for n in ("scores", "pr_curves_table"))
+    assert [row[0] for row in table["data"]] == ["circle", "square", "star", "triangle"]
+    assert sum(row[table["columns"].index("ap")] for row in table["data"]) / 4 == pytest.approx(last["val/ap"])
+    assert curves["columns"] == ["class", "recall", "precision"] and len(curves["data"]) == 4 * 51
+
+    config = values_of(next(record.run for record in records if record.HasField("run")).config.update)
+    assert config["loss"]["lambda_xy"] == 2.5 and config["data"]["batch_size"] == 4
+    summary = {k: v for r in records if r.HasField("summary") for k, v in values_of(r.summary.update).items()}
+    assert summary["best/ap"] == folder.read_summary()["best/ap"]
+    (model,) = (record.artifact for record in records if record.artifact.type == "model")
+    assert [(entry.path, entry.size) for entry in model.manifest.contents] == [
+        ("best.ckpt", folder.best.stat().st_size)
+    ]
+
+
+def test_tensorboard_has_the_curves(small, train):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    folder = train(*small, "logger=tensorboard")
+    scalars = events.EventAccumulator(str(folder.path / "tensorboard")).Reload().Scalars("train/loss")
+    rows = [row for row in read_rows(folder.metrics) if row["train/loss"]]
+    assert {e.step: e.value for e in scalars} == pytest.approx({int(r["step"]): float(r["train/loss"]) for r in rows})

@@ -1,0 +1,116 @@
+import copy
+import math
+
+import pytest
+import torch
+from torch import nn
+
+from tests.support import SMALL, settings_for
+from yolov3.models import Darknet, YOLOv3
+from yolov3.training.ema import WeightAverage
+from yolov3.training.muon import Muon, orthogonalise
+from yolov3.training.optimizers import build_optimizer
+from yolov3.training.schedule import rate_factor, run_length
+
+
+def small_network():
+    torch.manual_seed(0)
+    return YOLOv3([18] * 3, Darknet([0, 0, 1, 1, 1], width=0.06), width=0.06).to(memory_format=torch.channels_last)
+
+
+def groups_by_name(network, *overrides, processes=1, pretrained=False):
+    optimizer = build_optimizer(network, settings_for(*overrides).optimizer, processes, pretrained, fused=True)
+    groups = {parameter: group for group in optimizer.param_groups for parameter in group["params"]}
+    return {name: groups[parameter] for name, parameter in network.named_parameters()}
+
+
+@pytest.mark.parametrize("name", ["sgd", "adamw", "muon"])
+def test_only_kernels_decay(name):
+    for parameter, group in groups_by_name(small_network(), f"optimizer={name}").items():
+        assert (group["weight_decay"] == 0) == (".norm." in parameter or parameter.endswith("bias")), parameter
+
+
+def test_the_classic_recipe_has_its_two_rates():
+    for parameter, group in groups_by_name(small_network(), "experiment=voc416_classic").items():
+        assert group["lr"] == pytest.approx(1e-3 if parameter.startswith("backbone") else 1e-2)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "rate"),
+    [(["optimizer=sgd"], 1e-3), (["optimizer=adamw"], 6e-3), (["optimizer=sgd", "optimizer.scale_lr=false"], 2.5e-4)],
+)
+def test_the_rate_at_four_processes(overrides, rate):
+    assert groups_by_name(small_network(), *overrides, processes=4)["heads.0.1.weight"]["lr"] == pytest.approx(rate)
+
+
+@pytest.mark.parametrize("name", ["sgd", "adamw", "muon"])
+def test_fused_steps_on_channels_last_kernels_equal_plain_ones(name):
+    fast = small_network()
+    plain = copy.deepcopy(fast).to(memory_format=torch.contiguous_format)
+    for network in (fast, plain):
+        optimizer = build_optimizer(network, settings_for(f"optimizer={name}").optimizer, 1, False, network is fast)
+        generator = torch.Generator().manual_seed(0)
+        for _ in range(3):
+            for parameter in network.parameters():
+                parameter.grad = torch.empty_like(parameter).copy_(torch.randn(parameter.shape, generator=generator))
+            optimizer.step()
+    torch.testing.assert_close(fast.state_dict(), plain.state_dict(), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("shape", [(16, 72), (72, 16), (32, 40)])
+def test_orthogonalising_keeps_the_directions_and_evens_their_strength(shape):
+    matrices = torch.randn(2, *shape, generator=torch.Generator().manual_seed(0))
+    u, _, v = torch.linalg.svd(matrices, full_matrices=False)
+    core = u.mT @ orthogonalise(matrices).float() @ v.mT
+    strengths = core.diagonal(dim1=1, dim2=2)
+    assert strengths.min() > 0.6 and strengths.max() < 1.25 and (core - strengths.diag_embed()).abs().max() < 0.1
+
+
+@pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
+def test_muon_moves_a_matrix_as_torch_s_muon_does(shape):
+    generator = torch.Generator().manual_seed(0)
+    start = torch.randn(shape, generator=generator)
+    ours, theirs = nn.Parameter(start.clone()), nn.Parameter(start.clone())
+    optimizers = [
+        Muon([{"params": [ours], "muon": True}], lr=0.02, betas=(0.9, 0.99), weight_decay=0.05),
+        torch.optim.Muon([theirs], lr=0.02, momentum=0.9, weight_decay=0.05),
+    ]
+    for _ in range(4):
+        ours.grad = torch.randn(shape, generator=generator)
+        theirs.grad = ours.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    assert (ours - theirs).norm() < 0.05 * (theirs - start).norm()  # theirs works in bf16
+
+
+def factors(*overrides):
+    settings = settings_for(*SMALL, "data.root=x", "data.batch_size=1", "trainer.max_epochs=100", *overrides)
+    length = run_length(settings, images=10, world_size=1)
+    return [rate_factor(step, settings.schedule, length) for step in range(length.steps)]
+
+
+def test_the_schedules():
+    cosine, step = factors("schedule=cosine"), factors("schedule=step")
+    assert cosine[:40] == pytest.approx([n / 40 for n in range(1, 41)])
+    assert cosine[40:] == pytest.approx([(1 + math.cos(math.pi * n / 960)) / 2 for n in range(960)])
+    assert [step[n] for n in (0, 199, 200, 399, 400)] == pytest.approx([1, 1, 0.1, 0.1, 0.01])
+    linear = factors("schedule=linear", "schedule.hold=0.5", "schedule.final_factor=0.2")
+    assert [linear[n] for n in (100, 500, 750)] == pytest.approx([1, 1, 0.6])
+
+
+@pytest.mark.parametrize("steps", [1, 2, 8])
+def test_a_very_short_run_still_reaches_the_full_rate(steps):
+    assert max(factors("schedule=cosine", f"trainer.max_steps={steps}")) > 0.6
+
+
+@pytest.mark.parametrize("steps", [1, 10, 1000])
+def test_the_average_trails_the_weights_by_a_tenth_of_the_run_however_short(steps):
+    live = nn.BatchNorm2d(1)
+    live.weight.data.fill_(-1e6)
+    average = WeightAverage(live, 0.9998)
+    average.follow(live, torch.device("cpu"))
+    for step in range(1, steps + 1):
+        live.weight.data.fill_(step), live.running_mean.fill_(step)
+        average.update(step)
+    for tensor in (average.network.weight, average.network.running_mean):
+        assert float(tensor) == pytest.approx(1 + 0.9 * (steps - 1), rel=1e-4)

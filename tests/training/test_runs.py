@@ -1,0 +1,99 @@
+"""Whole runs: every shipped recipe, what a run records, and that each loss can learn."""
+
+import json
+import shutil
+
+import pytest
+import torch
+
+from tests.support import read_rows
+from yolov3 import Detector
+from yolov3.checkpoint import load_checkpoint
+from yolov3.config.compose import Composer
+
+CHOICES = [
+    f"{group}={name}"
+    for group, names in Composer().options().items()
+    for name in names
+    if group not in ("data", "sweep", "logger", "trainer")
+]
+
+
+@pytest.mark.parametrize("choice", CHOICES)
+def test_every_shipped_config_trains_and_validates(choice, scenes, train):
+    name = choice.split("=")[1]
+    narrow = ["model.width=0.06", "backbone.pretrained=null", *["backbone.width=0.06"] * (name != "timm")]
+    narrow += ["model=tiny"] * (choice == "backbone=tiny")
+    data = [f"data.root={scenes}", "data.train=train", "data.val=three", "data.image_size=[64,96]", "data.batch_size=2"]
+    folder = train(choice, *narrow, *data, "trainer.max_steps=2", "trainer.accelerator=cpu")
+    summary = folder.read_summary()
+    assert 0 <= summary["val/ap"] <= 1 and summary["train/loss"] > 0
+    assert load_checkpoint(folder.best).model.spec.preprocessing.size == (64, 96)
+
+
+def test_the_summary_holds_the_final_and_the_best_epoch(trained):
+    scored = [row for row in read_rows(trained.metrics) if row["val/ap"]]
+    assert [row["epoch"] for row in scored] == ["3", "7", "11", "14"]  # the last is scored though it is not due
+    summary, best = trained.read_summary(), max(scored, key=lambda row: float(row["val/ap"]))
+    assert summary["val/ap"] == float(scored[-1]["val/ap"]) > 0
+    assert (summary["best/ap"], summary["best/epoch"]) == (float(best["val/ap"]), int(best["epoch"]))
+    assert torch.__version__.startswith(summary["version/torch"])
+
+
+@pytest.mark.parametrize(("checkpoint", "prefix"), [("best", "best"), ("last", "val")])
+def test_eval_repeats_the_logged_score(trained, scenes, cli, checkpoint, prefix):
+    scores = json.loads(cli("eval", getattr(trained, checkpoint), scenes, "--json").out)
+    assert scores == {name: trained.read_summary()[f"{prefix}/{name}"] for name in scores}
+
+
+def test_last_is_the_latest_even_when_the_score_falls(trained, scenes, train):
+    ruin = ["optimizer=adamw", "optimizer.lr=3e-2", "lambda_iou=0", "lambda_conf=0", "lambda_cls=0", "schedule=step"]
+    data = [f"data.root={scenes}", "data.image_size=64", "trainer.limit_train_batches=1", "trainer.max_epochs=8"]
+    folder = train(f"weights={trained.best}", *data, *ruin)
+    summary = folder.read_summary()
+    assert summary["best/epoch"] < 7 and summary["val/ap"] < summary["best/ap"]
+    assert torch.load(folder.last, weights_only=True)["global_step"] == 8
+
+
+def test_a_frozen_backbone_keeps_its_weights_and_statistics_until_it_thaws(trained, scenes, train):
+    start = load_checkpoint(trained.best).model.network.state_dict()
+    for epochs, backbone_moves in ((1, False), (2, True)):
+        data = [f"data.root={scenes}", "data.image_size=64", f"trainer.max_epochs={epochs}"]
+        folder = train(f"weights={trained.best}", *data, "freeze_backbone_epochs=1")
+        end = load_checkpoint(folder.last).model.network.state_dict()
+        for name, tensor in end.items():
+            if tensor.is_floating_point():
+                assert torch.equal(tensor, start[name]) == (name.startswith("backbone") and not backbone_moves), name
+
+
+def test_bf16_trains_and_is_recorded(small, train):
+    folder = train(*small, "trainer.precision=bf16", "trainer.max_steps=2", "data.val=three")
+    full = train(*small, "trainer.precision=fp32", "trainer.max_steps=2", "data.val=three")
+    assert folder.read_summary()["hardware/precision"] == "bf16"
+    assert folder.read_summary()["train/loss"] != full.read_summary()["train/loss"]
+    assert folder.read_summary()["train/loss"] == pytest.approx(full.read_summary()["train/loss"], rel=0.1)
+
+
+def test_a_run_without_validation_leaves_a_usable_model(small, train, scenes):
+    folder = train(*small, "trainer.limit_val_batches=0", "trainer.max_steps=2")
+    assert "val/ap" not in folder.read_summary()
+    assert list(Detector.load(folder.last)(scenes / "val/0001.jpg").class_names)[:1] == ["circle"]
+
+
+@pytest.mark.parametrize("preset", ["classic", "darknet", "modern"])
+def test_each_loss_overfits_eight_real_images(preset, shared, tmp_path, train):
+    voc = shared / "data/voc100/VOCdevkit/VOC2012"
+    (tmp_path / "train").mkdir()
+    for labels in sorted((voc / "Annotations").iterdir())[:8]:
+        for file in (labels, voc / "JPEGImages" / f"{labels.stem}.jpg"):
+            shutil.copy(file, tmp_path / "train")
+    data = [
+        f"data.root={tmp_path}",
+        "data.train=train",
+        "data.val=train",
+        "data.image_size=128",
+        "data.resize=letterbox",
+    ]
+    length = ["trainer.max_epochs=100", "trainer.check_val_every_n_epoch=100"]
+    folder = train(*data, *length, f"loss={preset}", "augment=none", "model.width=0.125", "backbone.width=0.125")
+    assert folder.read_summary()["val/ap50"] >= 0.9

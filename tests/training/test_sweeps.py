@@ -1,0 +1,89 @@
+import signal
+
+import psutil
+import pytest
+
+from tests.support import finish, read_rows, start_training
+from tests.training.faults import callback
+from tests.training.records import assert_gone, wait_for, wandb_files, wandb_records
+from yolov3.runs import SweepFolder
+
+
+def finished(sweep):
+    return {name: sweep.job(name).summary.exists() for name in sweep.read_plan().jobs}
+
+
+def test_a_distributed_sweep_outlives_a_crash_and_resumes(small, tmp_path):
+    sweep = SweepFolder(tmp_path / "sweep")
+    crash = callback("Crash", step=2, rank=1, lambda_xy=1.0, ignore_threshold=0.7)
+    grid = ["lambda_xy=1,2.5", "ignore_threshold=0.5,0.7", "trainer.devices=2", "trainer.max_epochs=1"]
+    grid.append("loss=classic")  # under which the threshold matters from the first step
+    output = finish(start_training(*small, *grid, *crash, f"output_dir={sweep.path}", "-m"), status=1)
+    assert "a planned crash" in output and "resume=" in output
+    assert finished(sweep) == {"0": True, "1": False, "2": True, "3": True}
+
+    untouched = sweep.job("0").last.stat().st_mtime_ns
+    finish(start_training(f"resume={sweep.path}"))
+    assert all(finished(sweep).values()) and sweep.job("0").last.stat().st_mtime_ns == untouched
+    jobs = [sweep.job(name) for name in "0123"]
+    losses = [job.read_config()["loss"] for job in jobs]
+    assert [(own["lambda_xy"], own["ignore_threshold"]) for own in losses] == [
+        (1, 0.5),
+        (1, 0.7),
+        (2.5, 0.5),
+        (2.5, 0.7),
+    ]
+    assert len({job.read_summary()["train/loss"] for job in jobs}) == 4
+    assert {job.read_summary()["hardware/processes"] for job in jobs} == {2}
+    runs = [next(r.run for r in wandb_records(wandb_files(job)[-1]) if r.HasField("run")) for job in jobs]
+    assert len({run.run_id for run in runs}) == 4 and {run.run_group for run in runs} == {"sweep"}
+    assert len(read_rows(sweep.results)) == 4 and sweep.report.exists()
+
+
+def test_parallel_jobs_run_at_once_and_a_signal_stops_the_whole_sweep(small, tmp_path):
+    sweep = SweepFolder(tmp_path / "sweep")
+    arguments = ["seed=0,1,2", "parallel_jobs=2", "logger=csv", *callback("Pause", step=2), f"output_dir={sweep.path}"]
+    process = start_training("-m", *small, *arguments)
+    for name in "01":
+        wait_for(sweep.job(name).path / "Pause2", process)
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(signal.SIGTERM)
+    finish(process, 143)
+    assert_gone(children)
+    assert [sweep.job(name).last.exists() for name in "012"] == [True, True, False]
+    assert "Length: 3 epochs" in sweep.job("1").log.read_text()
+
+
+def test_an_optuna_search_resumes_with_the_trials_it_had_proposed(small, tmp_path):
+    pytest.importorskip("optuna")
+    sweep = SweepFolder(tmp_path / "search")
+    search = ["sweep=optuna", "hydra.sweeper.n_trials=2", "trainer.max_epochs=1", "logger=csv"]
+    finish(start_training(*small, *search, f"output_dir={sweep.path}"))
+    plan, untouched = sweep.read_plan(), sweep.job("0").summary.stat().st_mtime_ns
+    losses = [sweep.job(name).read_config()["loss"] for name in "01"]
+    assert all(0.25 <= own["lambda_xy"] <= 8 and 0.3 <= own["ignore_threshold"] <= 0.9 for own in losses)
+    assert [float(point["loss.lambda_xy"]) for point in plan.jobs.values()] == [own["lambda_xy"] for own in losses]
+    assert losses[0] != losses[1]
+
+    sweep.job("1").summary.unlink()
+    finish(start_training(f"resume={sweep.path}"))
+    assert sweep.read_plan() == plan and all(finished(sweep).values())
+    assert sweep.job("0").summary.stat().st_mtime_ns == untouched
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["ignore_threshold=0.5,7", "-m"], "loss.ignore_threshold=7"),
+        (["-m", "optimizer=sgd,muon", "optimizer.nesterov=true"], "optimizer=muon"),
+        (["-m", "data.root=@shapes,/no/such/folder"], "/no/such/folder"),
+        (["sweep=grid", "seed=0,-1"], "seed=-1"),
+        (["sweep=optuna", "ignore_threshold=interval(0.5,1.5)"], "loss.ignore_threshold=1.5"),
+        (["-m", "seed=range(100000000)"], "at most"),
+        (["lambda_xy=1,2"], "Add -m"),
+    ],
+)
+def test_a_bad_point_stops_the_sweep_before_any_job(small, tmp_path, cli, arguments, message):
+    status, _, error = cli("train", *small, *arguments, f"output_dir={tmp_path / 'sweep'}")
+    assert status == 2 and message in error
+    assert not (tmp_path / "sweep").exists()
