@@ -12,7 +12,7 @@ from yolov3.errors import UserError
 from yolov3.files import replacing
 from yolov3.models.build import Model, build_model
 from yolov3.spec import ModelSpec
-from yolov3.targets import named_targets
+from yolov3.targets import named_targets, untrusted
 
 FORMAT_VERSION = 1
 BUILT_IN_TARGETS = {
@@ -74,10 +74,7 @@ def checkpoint_from(contents: Any, path: Path, trust: bool = False) -> Checkpoin
         raise UserError(f"{path} describes its model wrongly: {error}") from error
     foreign = sorted(set(named_targets(spec.architecture)) - BUILT_IN_TARGETS)
     if foreign and not trust:
-        raise UserError(
-            f"{path} asks to import and run {', '.join(foreign)}. If you trust the file, pass --trust "
-            "(trust=True in Python, trust=true in training)."
-        )
+        raise untrusted(path, foreign)
     model = build_model(spec)
     try:
         model.network.load_state_dict(contents["weights"])

@@ -16,7 +16,7 @@ DATA_HELP = "a data set's folder, or its data.yaml, obj.data or COCO JSON file"
 def add_data_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("data set (needed only where the files leave it open)")
     group.add_argument(
-        "--data-format", choices=["auto", "voc", "coco", "yolo"], default="auto", help="the labels to read"
+        "--data-format", metavar="NAME", default="auto", help="voc, coco, yolo, or your own reader as module.Class"
     )
     group.add_argument("--images", metavar="DIR", help="the folder that holds the images")
     group.add_argument(

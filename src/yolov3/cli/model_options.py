@@ -40,8 +40,10 @@ def model_settings(args: argparse.Namespace) -> "Settings":
 
 def scoring_data(args: argparse.Namespace, validation: dict[str, Any]) -> tuple["DataSource", str | None, Any]:
     """The data, the split to score and the training split. What the command leaves open is as in training."""
+    from yolov3.data.formats.layout import BUILT_IN_FORMATS
     from yolov3.data.source import DataSource
     from yolov3.data.split_names import matching
+    from yolov3.targets import untrusted
 
     if not validation.get("source"):
         if args.data is None:
@@ -55,6 +57,8 @@ def scoring_data(args: argparse.Namespace, validation: dict[str, Any]) -> tuple[
         return given, args.split or (validation["val"] if has_split else None), None
     inherited = logged if here == there else logged.model_copy(update={"images": None})
     source = inherited.model_copy(update=given.model_dump(exclude_defaults=True))
+    if source.format not in (*BUILT_IN_FORMATS, given.format) and not args.trust:  # only the model's file names it
+        raise untrusted(args.model, [source.format])
     return source, args.split or validation["val"], validation["train"]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import field_validator
@@ -25,7 +25,7 @@ HOLDOUT_SHARE, HOLDOUT_MOST = 0.2, 5000
 
 class DataSource(Record):
     root: str  # a folder, a data.yaml, obj.data or COCO JSON file, or "@shapes"
-    format: Literal["auto", "voc", "coco", "yolo"] = "auto"
+    format: str = "auto"  # or voc, coco, yolo, or the dotted name of a `Reader`, which `layout` imports
     images: str | None = None  # the image folder, where the labels do not lead to it
     classes: list[str] | None = None  # the classes to keep, in order; for YOLO ids without names, the names
 

@@ -1,5 +1,6 @@
 """Telling a data set's format from its files, and reading its splits through the cache."""
 
+import inspect
 import shlex
 import time
 from collections.abc import Sequence
@@ -10,30 +11,35 @@ from yolov3.data import cache
 from yolov3.data.formats.coco import CocoReader
 from yolov3.data.formats.raw import Collector, RawSplit
 from yolov3.data.formats.reader import Reader
+from yolov3.data.formats.text import BadLabel
 from yolov3.data.formats.tree import Finder, Tree, absolute, base, parent
 from yolov3.data.formats.voc import VocReader
 from yolov3.data.formats.yolo import YoloReader
 from yolov3.data.split_names import Split
-from yolov3.errors import UserError
+from yolov3.errors import UserError, did_you_mean
+from yolov3.targets import locate
 
 READERS: dict[str, type[Reader]] = {"voc": VocReader, "coco": CocoReader, "yolo": YoloReader}
+BUILT_IN_FORMATS = ("auto", *READERS)
 MANY_IMAGES = 10_000  # enough to keep the user waiting
+ROOT_SUFFIXES = (".json", ".yaml", ".yml", ".data")
 DOWNLOADS = {"VOCdevkit": "voc", "coco": "coco"}  # by the folder that `yolov3 download` makes
 
 
 def find_layout(root: Path, data_format: str, images: str | None, classes: Sequence[str] | None) -> Reader:
-    """`root` is a folder, or a data.yaml, obj.data or COCO JSON file."""
+    """`root` is a folder, or a data.yaml, obj.data or COCO JSON file. A user's own reader may take any file."""
+    readers = _readers_for(data_format)
     chosen_file = absolute(root) if root.is_file() else ""
     if not chosen_file and not root.is_dir():
         raise UserError(f"There is no data set at {root}.{_download_hint(root) or ' Check data.root.'}")
-    if chosen_file and root.suffix.lower() not in (".json", ".yaml", ".yml", ".data"):
+    if chosen_file and data_format in BUILT_IN_FORMATS and root.suffix.lower() not in ROOT_SUFFIXES:
         raise UserError(f"{root} is not a folder, a data.yaml, an obj.data or a COCO JSON file. Unpack archives first.")
     tree = Tree(parent(chosen_file) if chosen_file else absolute(root))
     finder = Finder(_image_paths(tree, images), tree)
     found, refusals = [], []
-    for name in READERS if data_format == "auto" else [data_format]:
+    for name, reader_class in readers.items():
         try:
-            found.append(READERS[name](tree, finder, chosen_file, classes))
+            found.append(reader_class(tree, finder, chosen_file, classes))
         except UserError as error:  # the format is there, but its description is faulty
             refusals.append((name, error))
     found = [reader for reader in found if reader.splits]
@@ -46,6 +52,24 @@ def find_layout(root: Path, data_format: str, images: str | None, classes: Seque
         wanted = "VOC XML, COCO JSON or YOLO text" if data_format == "auto" else data_format
         raise UserError(f"{root} holds {len(finder.paths):,} images and no {wanted} labels.{_download_hint(root)}")
     return found[0]
+
+
+def _readers_for(data_format: str) -> dict[str, type[Reader]]:
+    if data_format in BUILT_IN_FORMATS:
+        return READERS if data_format == "auto" else {data_format: READERS[data_format]}
+    setting = "data.format (--data-format)"
+    if "." not in data_format:
+        raise UserError(
+            f"{setting} is {', '.join(BUILT_IN_FORMATS)} or your own reader as module.Class, not {data_format!r}."
+            f"{did_you_mean(data_format.lower(), BUILT_IN_FORMATS)}"
+        )
+    own = locate(data_format, setting)
+    if not (inspect.isclass(own) and issubclass(own, Reader) and hasattr(own, "format")) or inspect.isabstract(own):
+        raise UserError(
+            f"{setting} {data_format} must be a subclass of {Reader.__module__}.Reader "
+            "that has `format`, `survey` and `read`."
+        )
+    return {data_format: own}
 
 
 def _image_paths(tree: Tree, images: str | None) -> list[str]:
@@ -69,6 +93,7 @@ def _download_hint(root: Path) -> str:
 def read_splits(reader: Reader, splits: Sequence[Split]) -> list[RawSplit]:
     """A remembered reading holds only while the label files, the images' names and this code are unchanged."""
     code = sorted(map(str, Path(__file__).parents[1].rglob("*.py")))
+    code += [inspect.getfile(own) for own in type(reader).__mro__ if issubclass(own, Reader)]  # a user's too
     files = [*reader.label_files, *(source for split in reader.splits for source in split.sources), *code]
     files += reader.tree.all("yaml") + reader.tree.all("data")
     version = cache.fingerprint([*files, *reader.images.paths, *reader.class_names], cache.stamps(files))
@@ -76,13 +101,17 @@ def read_splits(reader: Reader, splits: Sequence[Split]) -> list[RawSplit]:
 
 
 def _read_split(reader: Reader, split: Split, version: str) -> RawSplit:
-    entry = cache.entry("labels", reader.format, split.name, *split.sources)
+    entry = cache.entry("labels", type(reader).__qualname__, split.name, *split.sources)
     if arrays := cache.recall(entry, version):
         return RawSplit.from_arrays(arrays)
     if len(reader.images.paths) > MANY_IMAGES:
         say(f"Indexing the labels of {split.name}. This is remembered.")
     time.sleep(cache.CLOCK_TICK)
-    reader.read(split, collector := Collector())
+    collector = Collector()
+    try:
+        reader.read(split, collector)
+    except BadLabel as error:  # a user's reader may leave a whole file's fault to us
+        collector.problems.append(error.at(split.sources[0]))
     raw = collector.finish()
     if not any(problem.blocking for problem in raw.problems):  # the fault may pass, as a network drive's does
         cache.remember(entry, version, raw.to_arrays())

@@ -3,6 +3,7 @@
 import json
 import os
 from array import array
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,11 @@ class Collector:
         self.image_ids.append(image_id)
         self.sizes.append(size)
         return len(self.paths) - 1
+
+    def add_box(self, image: int, name: str, xyxy: Sequence[float], line: int = 0) -> None:
+        """An ordinary object: neither difficult nor a crowd, and with the area of its box."""
+        x0, y0, x1, y1 = xyxy
+        self.objects.extend((image, line, self.class_index(name), x0, y0, x1, y1, 0, 0, 0))
 
     def class_index(self, name: str) -> int:
         return self.classes.setdefault(name, len(self.classes))
