@@ -14,8 +14,8 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from yolov3.hardware import usable_cores
 from yolov3.metrics import DetectionScores, Evaluation
+from yolov3.ranks import usable_cores
 from yolov3.structures import Prediction, Truth
 
 CLASSES, DETECTIONS = 80, 100

@@ -1,9 +1,9 @@
 defaults: [none]
 
-scale: [0.7, 1.3]
-translate: 0.1
+scale: [0.8, 1.25]
+translate: 0.05
 flip: 0.5
-mosaic: 1.0
+mosaic: 0.5
 plain_finish: 0.3
 transforms:
   light:

@@ -1,4 +1,5 @@
-# Darknet-21 at a quarter of its width, for CPUs.
-defaults: [darknet21]
+# For CPUs: a quarter of Darknet's width, three residual units, and nothing computed at full resolution.
+defaults: [darknet53]
 
+units: [0, 1, 1, 1]
 width: 0.25

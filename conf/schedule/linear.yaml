@@ -1,5 +1,5 @@
 name: linear
 warmup_epochs: 0
-warmup_steps: 30
+warmup_steps: 20
 hold: 0.3
 final_factor: 0.0

@@ -7,6 +7,7 @@ precision: auto # bf16 where it is native, fp16 on older GPUs, else fp32; or one
 max_epochs: 100 # auto suits the length to the number of images
 max_steps: -1
 max_time: null # "DD:HH:MM:SS"; it cuts the schedule short
+fast_dev_run: false # true, or a count: that many steps and validation batches
 accumulate_grad_batches: 1
 gradient_clip_val: null # the largest gradient norm
 sync_batchnorm: false # needs several GPUs

@@ -103,7 +103,7 @@ class ModelSettings(Record):
 
 class DataSettings(Record):
     root: str
-    format: Literal["auto", "voc", "coco", "yolo"]
+    format: str
     images: str | None
     classes: list[str] | None
     train: str | list[str] | None
@@ -201,6 +201,7 @@ class TrainerSettings(Record):
     max_epochs: Auto | PositiveInt
     max_steps: Literal[-1] | PositiveInt
     max_time: Annotated[str, Field(pattern=r"^\d+:\d+:\d+:\d+$")] | None
+    fast_dev_run: bool | PositiveInt
     accumulate_grad_batches: PositiveInt
     gradient_clip_val: PositiveFloat | None
     sync_batchnorm: bool

@@ -84,5 +84,6 @@ def test_a_user_s_experiment_is_composed_and_checked(cli, tmp_path, encoding):
 
 
 def test_a_mistyped_setting_is_found_without_importing_torch():
-    code = "import sys; from yolov3.cli.main import main\ntry: main(['train', 'lamda_xy=1'])\nfinally: print('torch' in sys.modules)"
+    code = "import sys; from yolov3.cli.main import main\n"
+    code += "try: main(['train', 'lamda_xy=1'])\nfinally: print('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"

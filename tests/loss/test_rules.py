@@ -94,7 +94,7 @@ def test_of_two_boxes_in_one_slot_the_later_is_learnt_with_both_classes():
 def test_modern_gives_a_contested_slot_to_the_box_it_overlaps_most_in_either_order():
     near, far = (34, 34, 94, 78, 0), (30, 30, 100, 88, 2)
     totals = [loss_for("loss=modern")(random_maps(1), targets_of(scene)) for scene in ([near, far], [far, near])]
-    assert 10 < counts(totals[0])["positives"] < 20
+    assert 8 < counts(totals[0])["positives"] < 16  # each wants 8
     torch.testing.assert_close(totals[0].terms, totals[1].terms)
 
 

@@ -1,8 +1,10 @@
 """Callbacks that make things happen to a run, added to it as a user would add a callback."""
 
+import multiprocessing
 import os
 import resource
 import signal
+import subprocess
 from pathlib import Path
 
 import pytorch_lightning as pl
@@ -30,8 +32,11 @@ class Once(pl.Callback):
 
 
 class Terminate(Once):
+    """As a scheduler does it: from another process, and to the loader's workers too."""
+
     def act(self, module):
-        os.kill(os.getpid(), signal.SIGTERM)
+        pids = [os.getpid(), *(worker.pid for worker in multiprocessing.active_children())]
+        subprocess.run(f"kill -TERM {' '.join(map(str, pids))}", shell=True, check=True)
 
 
 class Pause(Once):
@@ -79,3 +84,8 @@ class KeepGradients(pl.Callback):
         if trainer.is_global_zero:
             gradients = torch.cat([parameter.grad.flatten() for parameter in module.parameters()])
             torch.save(gradients, Path(trainer.default_root_dir, "gradients.pt"))
+
+
+class NameGpus(pl.Callback):
+    def on_train_start(self, trainer, module):
+        Path(trainer.default_root_dir, "gpus").write_text(os.environ["CUDA_VISIBLE_DEVICES"])

@@ -10,6 +10,7 @@ from tests.support import read_rows
 from yolov3 import Detector
 from yolov3.checkpoint import load_checkpoint
 from yolov3.config.compose import Composer
+from yolov3.metrics import Evaluation
 
 CHOICES = [
     f"{group}={name}"
@@ -97,3 +98,9 @@ def test_each_loss_overfits_eight_real_images(preset, shared, tmp_path, train):
     length = ["trainer.max_epochs=100", "trainer.check_val_every_n_epoch=100"]
     folder = train(*data, *length, f"loss={preset}", "augment=none", "model.width=0.125", "backbone.width=0.125")
     assert folder.read_summary()["val/ap50"] >= 0.9
+
+
+def test_fast_dev_run_takes_one_step_and_scores_one_batch(small, train):
+    folder = train(*small, "trainer.fast_dev_run=true")
+    assert [row["step"] for row in read_rows(folder.metrics)] == ["1", "1"]
+    assert len(Evaluation.load(folder.evaluation).indices) == 8

@@ -87,3 +87,14 @@ def test_a_bad_point_stops_the_sweep_before_any_job(small, tmp_path, cli, argume
     status, _, error = cli("train", *small, *arguments, f"output_dir={tmp_path / 'sweep'}")
     assert status == 2 and message in error
     assert not (tmp_path / "sweep").exists()
+
+
+def test_parallel_jobs_get_gpus_of_their_own(small, tmp_path, cli, monkeypatch):
+    """The supervisor is told of two GPUs. Its ranks are then spawned, not forked; finding none, they use the CPU."""
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "70,71")
+    sweep = SweepFolder(tmp_path / "sweep")
+    arguments = [*small, "trainer.accelerator=auto", "trainer.fast_dev_run=true", "logger=csv", "-m", "seed=0,1"]
+    assert "2 visible GPUs" in cli("train", *arguments, "parallel_jobs=3", f"output_dir={tmp_path / 'no'}").err
+    assert cli("train", *arguments, "parallel_jobs=2", *callback("NameGpus"), f"output_dir={sweep.path}").status == 0
+    assert [(sweep.job(name).path / "gpus").read_text() for name in "01"] == ["70", "71"]

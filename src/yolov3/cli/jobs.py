@@ -61,7 +61,8 @@ def new_folder(settings: RunSettings, kind: str = "") -> Path:
 
 
 def create_job(settings: RunSettings, folder: RunFolder, group: str | None = None) -> None:
-    values = settings.plain() | {"output_dir": str(folder.path)}
+    values = settings.plain()
+    values["output_dir"] = str(folder.path)
     if wandb := values["logger"]["wandb"]:
         wandb.update(id=wandb["id"] or secrets.token_hex(6), group=wandb["group"] or group)
     folder.write_config(values)
@@ -107,6 +108,8 @@ def run_single(folder: RunFolder) -> int:
     rank = current_rank()
     if folder.summary.exists():
         say(f"{folder.path} is finished already.")
+        if not (rank.number or folder.report.exists()):  # it was killed in its last second
+            worker.conclude(folder)
         return 0
     settings = ready(checked(folder.read_config()))
     if rank.number:

@@ -21,8 +21,6 @@ from yolov3.ranks import usable_cores
 from yolov3.runs import RunFolder
 from yolov3.settings import RunSettings
 
-# A fork shares this process's imports, which would take each rank of each job several seconds. Only Linux's is safe.
-PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 POLL_SECONDS = 0.05
 GRACE_SECONDS = 2  # for the other ranks to say why they fail too, or to finish saving, before they are killed
 
@@ -41,11 +39,15 @@ class Job:
             environment["GLOO_SOCKET_IFNAME"] = "lo"
         if gpus and slots > 1:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(share)
-        worker.preload(settings)
+        # A fork shares this process's imports, which take seconds. But CUDA, and macOS's libraries, do not survive one.
+        forking = sys.platform == "linux" and not gpus
+        context: Any = multiprocessing.get_context("fork" if forking else "spawn")
+        if forking:
+            worker.preload(settings)
         self.ranks = []
         for rank in range(count):
             own = environment | dict.fromkeys(("RANK", "LOCAL_RANK", "YOLOV3_RANK"), str(rank))
-            self.ranks.append(PROCESSES.Process(target=worker.supervised, args=(settings, folder, own, os.getpid())))
+            self.ranks.append(context.Process(target=worker.supervised, args=(settings, folder, own, os.getpid())))
             self.ranks[-1].start()
 
     def poll(self) -> bool:
@@ -74,7 +76,7 @@ class Supervisor:
     def __init__(self, settings: RunSettings) -> None:
         self.slots, self.signal = settings.parallel_jobs, 0
         self.running: dict[int, Job] = {}
-        self.gpus = _gpus(settings)
+        self.gpus = usable_gpus(settings)
 
     def __enter__(self) -> Self:
         self._handlers = {number: signal.signal(number, self._on_signal) for number in worker.STOP_SIGNALS}
@@ -113,10 +115,10 @@ class Supervisor:
                 os.kill(rank.pid, number)
 
 
-def _gpus(settings: RunSettings) -> list[str]:
-    """The visible GPUs, where they must be counted or shared out. Asking costs an import of torch."""
+def usable_gpus(settings: RunSettings) -> list[str]:
+    """The visible GPUs, if the run may use them."""
     trainer = settings.trainer
-    if trainer.accelerator in ("cpu", "mps") or (trainer.devices != "auto" and settings.parallel_jobs == 1):
+    if trainer.accelerator in ("cpu", "mps"):
         return []
     import torch
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from yolov3.cli import jobs, search
-from yolov3.cli.supervisor import Supervisor
+from yolov3.cli.supervisor import Supervisor, usable_gpus
 from yolov3.config.compose import Composer
 from yolov3.config.overrides import expand_shorthand, key_of, swept_values
 from yolov3.config.validate import checked
@@ -35,6 +35,7 @@ def start(composer: Composer, overrides: list[str]) -> int:
             raise UserError(f"{key} belongs to the whole sweep, so it cannot be swept.")
     if searching and settings[0].parallel_jobs > 1:
         raise UserError("A search runs its trials one after another: parallel_jobs is for grids.")
+    usable_gpus(settings[0])  # refuses more parallel jobs than there are GPUs
 
     sweep = SweepFolder(jobs.new_folder(settings[0], "-sweep"))
     plan = SweepPlan(

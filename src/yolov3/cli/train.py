@@ -53,6 +53,7 @@ def run(argv: list[str]) -> int:
 
 def _start(args: argparse.Namespace) -> int:
     import yaml
+    from hydra.types import RunMode
 
     from yolov3.cli import jobs, sweeps
     from yolov3.config.compose import Composer
@@ -72,6 +73,8 @@ def _start(args: argparse.Namespace) -> int:
         return sweeps.start(composer, overrides)
     if swept := swept_values(overrides):
         raise UserError(f"{', '.join(swept)} has several values. Add -m to sweep them, or write a list as [a,b].")
+    if not args.cfg and composer.compose(overrides, with_hydra=True).hydra.mode == RunMode.MULTIRUN:
+        return sweeps.start(composer, overrides)  # the experiment's own file describes a sweep
     settings = composer.settings(overrides)
     if args.cfg:
         print(yaml.safe_dump(settings.plain(), sort_keys=False, allow_unicode=True), end="")

@@ -7,7 +7,6 @@ import signal
 import sys
 import threading
 import time
-from pathlib import Path
 
 from yolov3.cli.main import exit_status
 from yolov3.console import say
@@ -19,7 +18,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def preload(settings: RunSettings) -> None:
-    """Import what the job needs, without starting a thread or a GPU, which would not survive a fork."""
+    """Import what the job needs, without starting a thread, which would not survive a fork."""
     wanted = {"wandb": settings.logger.wandb, "albumentations": any(settings.augment.transforms.values())}
     gc.disable()  # the imports make a million lasting objects, which the collector would keep revisiting
     for module in ("yolov3.training.fit", "yolov3.analysis.run_report", *filter(wanted.get, wanted)):
@@ -30,14 +29,14 @@ def preload(settings: RunSettings) -> None:
 
 def supervised(settings: RunSettings, folder: RunFolder, environment: dict[str, str], supervisor: int) -> None:
     """The whole life of a process that the supervisor started."""
-    import torch
-
     for number in STOP_SIGNALS:  # until training starts there is nothing to save
         signal.signal(number, signal.SIG_DFL)
     os.setsid()
     threading.Thread(target=_die_with, args=(supervisor,), daemon=True).start()
     os.environ.update(environment)
     if "OMP_NUM_THREADS" not in os.environ:
+        import torch
+
         torch.set_num_threads(int(environment["YOLOV3_CORES"]))
     if settings.parallel_jobs > 1:  # jobs that run side by side cannot share the terminal
         with folder.log.open("ab") as log:
@@ -49,7 +48,6 @@ def supervised(settings: RunSettings, folder: RunFolder, environment: dict[str, 
 
 
 def run(settings: RunSettings, folder: RunFolder) -> int:
-    sys.path.append(str(Path.cwd()))  # so that a `_target_` can name a module in the user's folder
     preload(settings)
     from yolov3.training.fit import fit
     from yolov3.training.saving import Interrupted
@@ -59,11 +57,11 @@ def run(settings: RunSettings, folder: RunFolder) -> int:
     except Interrupted as interruption:
         return interruption.status
     if current_rank().number == 0:
-        _conclude(folder)
+        conclude(folder)
     return 0
 
 
-def _conclude(folder: RunFolder) -> None:
+def conclude(folder: RunFolder) -> None:
     from yolov3.analysis import write_run_report
 
     write_run_report(folder.path)

@@ -101,7 +101,8 @@ class YoloLoss:
         weights = (s.lambda_xy, s.lambda_wh, s.lambda_iou, s.lambda_conf, s.lambda_cls, s.lambda_conf * s.lambda_noobj)
         divisors: dict[str, Tensor | int] = dict.fromkeys(TERMS, images)
         if s.reduction == "head_mean":
-            divisors = dict.fromkeys(TERMS, images * grid.head_sizes) | {"cls": (positives * classes).clamp(min=1)}
+            divisors = dict.fromkeys(TERMS, images * grid.head_sizes)
+            divisors["cls"] = (positives * classes).clamp(min=1)
         return torch.stack([total * w / divisors[term] for term, total, w in zip(TERMS, sums, weights, strict=True)])
 
 

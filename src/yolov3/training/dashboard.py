@@ -1,5 +1,6 @@
 """What a W&B dashboard shows besides curves: boxes to explore, per-class tables, PR curves and the summary."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from yolov3.training.module import YoloModule
 from yolov3.training.pictures import Example, Pictures
 
 MOST_BOXES = 100  # predictions on one image; the panel's slider filters them by score
+SECONDS_BETWEEN_TABLES = 60  # each is an artifact, too slow to write at every validation of a short run
 
 
 class Dashboard(pl.Callback):
@@ -20,6 +22,7 @@ class Dashboard(pl.Callback):
 
     def __init__(self, run: Any, module: YoloModule, pictures: Pictures, folder: RunFolder) -> None:
         self.run, self.module, self.pictures, self.folder = run, module, pictures, folder
+        self._tables_at = time.monotonic()
 
     def on_train_batch_end(
         self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, batch: Any, batch_idx: int
@@ -32,8 +35,9 @@ class Dashboard(pl.Callback):
             return
         images = [_overlay(example, self.module.spec.class_names) for example in self.pictures.examples]
         panels = {"images/validation": images}
-        if trainer.should_stop:  # each table is an artifact, too slow and too large to write ten times
+        if trainer.should_stop or time.monotonic() - self._tables_at > SECONDS_BETWEEN_TABLES:
             panels |= _class_panels(self.module.validation.scores)
+            self._tables_at = time.monotonic()
         self.run.log(panels, step=trainer.global_step)
 
     def summarise(self, summary: dict[str, Any]) -> None:

@@ -1,6 +1,9 @@
 """The LightningDataModule: the two splits, and loaders that continue exactly where a run stopped."""
 
 import os
+import signal
+import sys
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -41,7 +44,9 @@ class DetectionData(pl.LightningDataModule):
             self.splits.train, self.preprocessing, settings.augment, plan, settings.data.cache_gb
         )
         self.val_batches = EvalBatches(self.splits.val, self.preprocessing)
-        self.val_count = limited(len(self.val_batches), settings.trainer.limit_val_batches)
+        self.val_count = limited(
+            len(self.val_batches), int(settings.trainer.fast_dev_run) or settings.trainer.limit_val_batches
+        )
 
     def train_dataloader(self) -> DataLoader[Any]:
         return self._loader(self.train_batches, RestOfEpoch(self.trainer, self.length.batches_per_epoch))
@@ -64,7 +69,8 @@ class DetectionData(pl.LightningDataModule):
             collate_fn=_unchanged,
             num_workers=workers,
             persistent_workers=workers > 0,
-            worker_init_fn=_one_thread,
+            worker_init_fn=_start_worker,
+            multiprocessing_context="fork" if workers and sys.platform == "linux" else None,  # shares the image cache
             pin_memory=self.trainer.strategy.root_device.type == "cuda",
             generator=torch.Generator(),
         )
@@ -89,5 +95,15 @@ def _unchanged(batch: Any) -> Any:
     return batch
 
 
-def _one_thread(worker: int) -> None:
+def _start_worker(number: int) -> None:
     cv2.setNumThreads(0)
+    if sys.platform == "linux":
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        threading.Thread(target=_obey_only_the_parent, daemon=True).start()
+
+
+def _obey_only_the_parent() -> None:
+    """torchrun and SLURM send SIGTERM to every process. A worker that died of it would crash the run unsaved."""
+    while signal.sigwaitinfo([signal.SIGTERM]).si_pid != os.getppid():
+        pass
+    os._exit(0)

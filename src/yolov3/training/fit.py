@@ -55,9 +55,9 @@ def fit(settings: RunSettings, folder: RunFolder) -> None:
     if first:
         folder.write_data(describe_data(splits, model.spec))
         pictures = Pictures(module, folder)
-        callbacks += (
-            [pictures, RunProgress(length, monitor, results)] if settings.trainer.enable_progress_bar else [pictures]
-        )
+        callbacks.append(pictures)
+        if settings.trainer.enable_progress_bar:
+            callbacks.append(RunProgress(length, monitor, results))
         if isinstance(loggers[-1], SteppedWandb):
             from yolov3.training.dashboard import Dashboard  # imports wandb
 

@@ -36,7 +36,7 @@ class YoloModule(pl.LightningModule):
         self, model: Model, settings: RunSettings, length: RunLength, val_labels: LabelSet, precision: str
     ) -> None:
         super().__init__()
-        self.network = model.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = model.network.to(memory_format=torch.channels_last)
         self.spec, self.settings, self.length = model.spec, settings, length
         self.val_labels, self.precision = val_labels, precision
         self.loss = YoloLoss(settings.loss, self.spec.heads)

@@ -20,7 +20,7 @@ class TrainMonitor(pl.Callback):
         self.latest: dict[str, float] = {}
         self.train_seconds = 0.0  # without validation
         self._epoch_loss = [0.0, 0]  # sum and batches
-        self._epoch = 0
+        self._epoch, self._clock = 0, 0.0
         self._begin_interval()
 
     @property

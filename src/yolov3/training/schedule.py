@@ -22,7 +22,9 @@ def run_length(settings: RunSettings, images: int, world_size: int) -> RunLength
     trainer, accumulate = settings.trainer, settings.trainer.accumulate_grad_batches
     batches = limited(math.ceil(images / (settings.data.batch_size * world_size)), trainer.limit_train_batches)
     steps_per_epoch = math.ceil(batches / accumulate)
-    if trainer.max_epochs != "auto":
+    if trainer.fast_dev_run:
+        steps = int(trainer.fast_dev_run)
+    elif trainer.max_epochs != "auto":
         steps = trainer.max_epochs * steps_per_epoch
         steps = steps if trainer.max_steps < 0 else min(steps, trainer.max_steps)
     else:
@@ -40,8 +42,8 @@ def limited(batches: int, limit: int | float) -> int:
 
 
 def automatic_epochs(images: int) -> int:
-    """A small set needs many passes and a large one few: 20 images get 100, 300 get 17, and 600 or more get 12."""
-    return max(12, min(300, round(750 / images ** (2 / 3))))
+    """A small set needs many passes and a large one few: 20 images get 136, 300 get 22, and 720 or more get 12."""
+    return max(12, min(300, round(1000 / images ** (2 / 3))))
 
 
 def rate_factor(step: int, settings: ScheduleSettings, length: RunLength) -> float:

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint gpu
+
+demo: .venv/installed
+	$(BIN)/python src/train.py experiment=demo
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+gpu: .venv/installed-dev
+	$(BIN)/python -m pytest tests/training/test_cuda.py
+	$(BIN)/python benchmarks/train_step.py --device cuda --batch 32
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -e .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -e ".[dev]"
+	touch $@ .venv/installed
