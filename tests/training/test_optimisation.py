@@ -7,6 +7,7 @@ from torch import nn
 
 from tests.support import SMALL, settings_for
 from yolov3.models import Darknet, YOLOv3
+from yolov3.training.cpu_gradients import use_matrix_gradients
 from yolov3.training.ema import WeightAverage
 from yolov3.training.muon import Muon, orthogonalise
 from yolov3.training.optimizers import build_optimizer
@@ -114,3 +115,15 @@ def test_the_average_trails_the_weights_by_a_tenth_of_the_run_however_short(step
         average.update(step)
     for tensor in (average.network.weight, average.network.running_mean):
         assert float(tensor) == pytest.approx(1 + 0.9 * (steps - 1), rel=1e-4)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_matrix_gradients_equal_autograd_s(stride, layout):
+    torch.manual_seed(0)
+    plain = nn.Conv2d(32, 8, 3, stride, padding=1, bias=False).to(memory_format=layout)
+    quick, x = copy.deepcopy(plain), torch.randn(2, 32, 7, 10).contiguous(memory_format=layout).requires_grad_()
+    use_matrix_gradients(quick)
+    assert type(quick) is not nn.Conv2d
+    ours, theirs = (torch.autograd.grad(conv(x).square().sum(), [x, conv.weight]) for conv in (quick, plain))
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)

@@ -51,7 +51,7 @@ def test_parallel_jobs_run_at_once_and_a_signal_stops_the_whole_sweep(small, tmp
     finish(process, 143)
     assert_gone(children)
     assert [sweep.job(name).last.exists() for name in "012"] == [True, True, False]
-    assert "Length: 3 epochs" in sweep.job("1").log.read_text()
+    assert "Epochs: 3" in sweep.job("1").log.read_text()
 
 
 def test_an_optuna_search_resumes_with_the_trials_it_had_proposed(small, tmp_path):

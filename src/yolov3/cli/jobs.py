@@ -44,7 +44,7 @@ def new_folder(settings: RunSettings, kind: str = "") -> Path:
     """A folder that nothing has used. Two runs started in one second get one each."""
     try:
         if settings.output_dir:
-            path = Path(settings.output_dir).expanduser().absolute()
+            path = Path(settings.output_dir).expanduser().resolve()
             path.mkdir(parents=True, exist_ok=True)
             if any(path.iterdir()):
                 raise UserError(f"{path} is not empty. Choose another output_dir, or continue with {resume_hint(path)}")

@@ -21,6 +21,8 @@ from yolov3.ranks import usable_cores
 from yolov3.runs import RunFolder
 from yolov3.settings import RunSettings
 
+# A fork shares this process's imports, which take seconds. It is unsafe on macOS, and once torch has computed anything.
+CAN_FORK = sys.platform == "linux" and "torch" not in sys.modules
 POLL_SECONDS = 0.05
 GRACE_SECONDS = 2  # for the other ranks to say why they fail too, or to finish saving, before they are killed
 
@@ -39,8 +41,7 @@ class Job:
             environment["GLOO_SOCKET_IFNAME"] = "lo"
         if gpus and slots > 1:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(share)
-        # A fork shares this process's imports, which take seconds. But CUDA, and macOS's libraries, do not survive one.
-        forking = sys.platform == "linux" and not gpus
+        forking = CAN_FORK and not gpus  # CUDA does not survive a fork
         context: Any = multiprocessing.get_context("fork" if forking else "spawn")
         if forking:
             worker.preload(settings)

@@ -46,9 +46,10 @@ class YoloLoss:
         with torch.autocast(maps[0].device.type, enabled=False):
             logits, grid = flatten(maps, self.heads), grid_for(maps, self.heads)
             match = self.match(logits, targets, grid)
+            objectness, rows = _pick(logits, match.slot)
             head_won = (grid.head_of_slot[match.slot][..., None] == grid.head_numbers) & match.won[..., None]
-            positives = self._positive_terms(logits, targets, grid, match).flatten(1) @ head_won.flatten(0, 1).float()
-            background = (F.softplus(logits[..., 4]) * ~match.spared).sum(0)
+            positives = self._positive_terms(rows, targets, grid, match).flatten(1) @ head_won.flatten(0, 1).float()
+            background = (F.softplus(objectness) * ~match.spared).sum(0)
             negatives = torch.stack([part.sum() for part in background.split(grid.slots_per_head)])
             terms = self._reduce([*positives, negatives], head_won.sum((0, 1)), logits, grid)
             return LossOutput(terms.sum(), terms.detach(), _counts(targets, match))
@@ -65,11 +66,10 @@ class YoloLoss:
         spared = IGNORE_RULES[self.settings.ignore](logits, targets, grid, positive, self.settings.ignore_threshold)
         return Match(slot, used, winner, used & (winner == number), positive, spared)
 
-    def _positive_terms(self, logits: Tensor, targets: Targets, grid: Grid, match: Match) -> Tensor:
+    def _positive_terms(self, rows: Tensor, targets: Targets, grid: Grid, match: Match) -> Tensor:
         """The first five TERMS of every claim, won or not: [5, batch, claims]."""
         k = match.slot.shape[1] // targets.labels.shape[1]
         xyxy, labels, weights = (field.repeat_interleave(k, dim=1) for field in targets)
-        rows = logits.gather(1, match.slot[..., None].expand(-1, -1, logits.shape[2]))
         box_logits, objectness, class_logits = rows.split([4, 1, rows.shape[2] - 5], dim=2)
         slots = grid.slots.at(match.slot)
         predicted = slots.decode(box_logits)
@@ -104,6 +104,18 @@ class YoloLoss:
             divisors = dict.fromkeys(TERMS, images * grid.head_sizes)
             divisors["cls"] = (positives * classes).clamp(min=1)
         return torch.stack([total * w / divisors[term] for term, total, w in zip(TERMS, sums, weights, strict=True)])
+
+
+def _pick(logits: Tensor, claimed: Tensor) -> tuple[Tensor, Tensor]:
+    """Every slot's objectness [batch, slots], and the claimed slots' logits [batch, claims, 5 + classes].
+
+    In one gather, because each costs the backward pass a tensor as large as all the logits.
+    """
+    images, slots, width = logits.shape
+    objectness = torch.arange(4, slots * width, width, device=logits.device).expand(images, -1)
+    rows = (claimed[..., None] * width + torch.arange(width, device=logits.device)).flatten(1)
+    picked = logits.flatten(1).gather(1, torch.cat([objectness, rows], dim=1))
+    return picked[:, :slots], picked[:, slots:].unflatten(1, (-1, width))
 
 
 def _bce(logits: Tensor, targets: Tensor) -> Tensor:

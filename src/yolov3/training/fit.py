@@ -98,7 +98,7 @@ def _announce(module: YoloModule, splits: Splits, processes: int, device: torch.
         f"{len(train.class_names)} classes.\n"
         f"Model: {parameters / 1e6:.1f} M parameters at {width}x{height}, {module.precision} on "
         f"{processes} x {device.type}, {module.settings.data.batch_size * processes} images a batch.\n"
-        f"Length: {length.epochs} epochs, {length.steps:,} steps"
+        f"Epochs: {length.epochs}, steps: {length.steps:,}"
         + (f"; resuming after step {resumed_step:,}." if resumed_step else ".")
     )
 

@@ -20,6 +20,7 @@ from yolov3.models.network import to_input
 from yolov3.postprocess import postprocess
 from yolov3.settings import RunSettings
 from yolov3.structures import EvalBatch, Targets, TrainBatch
+from yolov3.training.cpu_gradients import use_matrix_gradients
 from yolov3.training.ema import WeightAverage
 from yolov3.training.optimizers import build_optimizer
 from yolov3.training.schedule import RunLength, rate_factor
@@ -69,6 +70,8 @@ class YoloModule(pl.LightningModule):
 
     def on_fit_start(self) -> None:
         self.average.follow(self.network, self.device)
+        if (self.device.type, self.precision, torch.backends.cpu.get_cpu_capability()) == ("cpu", "fp32", "AVX2"):
+            use_matrix_gradients(self.network)
 
     def on_train_batch_start(self, batch: TrainBatch, batch_idx: int) -> None:
         if self.settings.freeze_backbone_epochs:

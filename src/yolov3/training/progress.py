@@ -6,6 +6,7 @@ from typing import Any
 
 import pytorch_lightning as pl
 from rich.progress import BarColumn, Progress, TextColumn
+from rich.table import Column
 
 from yolov3.console import console, say
 from yolov3.loss import TERMS
@@ -21,7 +22,10 @@ class RunProgress(pl.Callback):
 
     def __init__(self, length: RunLength, monitor: TrainMonitor, results: Results) -> None:
         self.length, self.monitor, self.results = length, monitor, results
-        columns = BarColumn(bar_width=20), TextColumn("{task.description}", markup=False)
+        columns = (
+            BarColumn(bar_width=16, table_column=Column(min_width=16)),
+            TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=False)),
+        )
         self.bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
         self.bar.live.refresh_per_second = 2
         self.task = self.bar.add_task("", total=length.steps)

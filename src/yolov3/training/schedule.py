@@ -42,8 +42,8 @@ def limited(batches: int, limit: int | float) -> int:
 
 
 def automatic_epochs(images: int) -> int:
-    """A small set needs many passes and a large one few: 20 images get 136, 300 get 22, and 720 or more get 12."""
-    return max(12, min(300, round(1000 / images ** (2 / 3))))
+    """A small set needs many passes and a large one few: 20 images get 122, 300 get 20, and 620 or more get 12."""
+    return max(12, min(300, round(900 / images ** (2 / 3))))
 
 
 def rate_factor(step: int, settings: ScheduleSettings, length: RunLength) -> float:

@@ -1,0 +1,44 @@
+"""A quicker kernel gradient for AVX2 CPUs, where oneDNN's takes three times as long as the convolution itself."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+FEWEST_CHANNELS = 32  # below this, copying the patches costs more than the matrix product saves
+
+
+def use_matrix_gradients(network: nn.Module) -> None:
+    for layer in network.modules():
+        if type(layer) is nn.Conv2d and layer.in_channels >= FEWEST_CHANNELS:
+            form = layer.kernel_size, layer.padding, layer.dilation, layer.groups, layer.padding_mode
+            if form == ((3, 3), (1, 1), (1, 1), 1, "zeros") and layer.bias is None:
+                layer.__class__ = _Conv
+
+
+class _Conv(nn.Conv2d):
+    def forward(self, x: Tensor) -> Tensor:
+        return _Convolution.apply(x, self.weight, self.stride)
+
+
+class _Convolution(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, kernel: Tensor, stride: tuple[int, int]) -> Tensor:
+        context.save_for_backward(x, kernel)
+        context.stride = stride
+        return F.conv2d(x, kernel, None, stride, 1)
+
+    @staticmethod
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor, None]:
+        (x, kernel), stride = context.saved_tensors, context.stride
+        only_x = [context.needs_input_grad[0], False, False]
+        for_x = torch.ops.aten.convolution_backward(
+            upstream, x, kernel, None, stride, [1, 1], [1, 1], False, [0, 0], 1, only_x
+        )[0]
+        for_kernel = kernel.new_zeros(len(kernel), 9 * x.shape[1])
+        for image, slopes in zip(x, upstream, strict=True):  # one image's patches fit in the cache
+            padded = F.pad(image.permute(1, 2, 0), (0, 0, 1, 1, 1, 1))
+            patches = padded.unfold(0, 3, stride[0]).unfold(1, 3, stride[1])  # [rows, columns, inputs, y, x]
+            for_kernel.addmm_(slopes.flatten(1), patches.permute(0, 1, 3, 4, 2).reshape(-1, for_kernel.shape[1]))
+        return for_x, for_kernel.view(len(kernel), 3, 3, -1).permute(0, 3, 1, 2), None
