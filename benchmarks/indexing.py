@@ -5,8 +5,8 @@
 Every figure comes from a fresh process and leaves out Python's start. "first" has an empty cache and leaves out the
 image check, which is shown apart; "later" is everything that opening the split again costs, including the remembered
 check. The images are tiny, so the image check is much quicker than on photographs. "worker growth" is the private
-memory that a forked worker gains between the first tenth of an epoch and its end, reading every image's path and
-labels. The sets are made in TMPDIR. On a slow disk, writing and deleting them takes far longer than what is measured.
+memory that a worker of the training loader gains between the first tenth of an epoch and its end.
+The sets are made in TMPDIR. On a slow disk, writing and deleting them takes far longer than what is measured.
 """
 
 import argparse
@@ -24,8 +24,9 @@ import numpy as np
 import psutil
 
 from yolov3.data import loading
-from yolov3.data.labels import LabelSet
 from yolov3.data.source import DataSource, open_split
+from yolov3.settings import AugmentSettings
+from yolov3.spec import Preprocessing
 
 BOXES_PER_IMAGE, SIDE = 860 / 118, 64
 NAMES = [f"class {index}" for index in range(80)]
@@ -93,24 +94,22 @@ def measure(root: Path) -> dict[str, float]:
     labels = open_split(DataSource(root=str(root)), "train")
     (wall, cpu), peak = clocks() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Linux: KiB
     times = {"wall": wall, "cpu": cpu, "check_wall": checking[0], "check_cpu": checking[1]}
-    return {**times, "peak": peak, "boxes": len(labels.objects.xyxy), "growth": worker_growth(labels)}
+    return {**times, "peak": peak, "boxes": len(labels.objects.xyxy)}
 
 
-def worker_growth(labels: LabelSet) -> float:
-    context = multiprocessing.get_context("fork")
-    growth = context.Value("d")
+def worker_growth(root: Path) -> float:
+    from torch.utils.data import DataLoader
 
-    def epoch() -> None:
-        for index in range(len(labels)):
-            if index == len(labels) // 10:
-                early = psutil.Process().memory_full_info().uss
-            labels.path(index), labels.size(index), labels.truth(index).xyxy.sum()
-        growth.value = (psutil.Process().memory_full_info().uss - early) / MIB
+    from yolov3.data.train_batches import BatchPlan, TrainBatches
 
-    worker = context.Process(target=epoch)
-    worker.start()
-    worker.join()
-    return growth.value
+    labels = open_split(DataSource(root=str(root)), "train")
+    count, size = len(labels) // 64, Preprocessing(size=(SIDE, SIDE))
+    batches = TrainBatches(labels, size, AugmentSettings(flip=0.5), BatchPlan(0, 64, count, count))
+    private = []
+    for number, _ in enumerate(DataLoader(batches, batch_size=None, num_workers=2, multiprocessing_context="fork")):
+        if number in (count // 10, count - 1):
+            private.append(max(worker.memory_full_info().uss for worker in psutil.Process().children()))
+    return (private[1] - private[0]) / MIB
 
 
 def in_new_process(function, *arguments):
@@ -131,12 +130,14 @@ def main() -> None:
                 root, os.environ["YOLOV3_CACHE"] = Path(scratch, "data"), str(Path(scratch, "cache"))
                 in_new_process(generate, root, data_format, count)
                 first, later = in_new_process(measure, root), in_new_process(measure, root)
+                # Workers see the same arrays whatever the format was.
+                growth = f"{in_new_process(worker_growth, root):.1f} MiB" if data_format == args.formats[0] else ""
             print(
                 f"| {data_format} | {count:,} | {first['boxes']:,} "
                 f"| {first['wall'] - first['check_wall']:.1f} s ({first['cpu'] - first['check_cpu']:.1f}) "
                 f"| {later['wall']:.2f} s ({later['cpu']:.2f}) "
                 f"| {first['check_wall']:.1f}, {later['check_wall']:.2f} s "
-                f"| {first['peak']:.0f}, {later['peak']:.0f} MiB | {later['growth']:.1f} MiB |",
+                f"| {first['peak']:.0f}, {later['peak']:.0f} MiB | {growth} |",
                 flush=True,
             )
 
