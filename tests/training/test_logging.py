@@ -1,6 +1,9 @@
 import json
+import shutil
 import socket
 
+import cv2
+import numpy as np
 import pytest
 
 from tests.support import finish, read_rows, start_training
@@ -94,6 +97,18 @@ def test_wandb_has_tables_config_summary_and_the_requested_model(default_run, re
     assert [(entry.path, entry.size) for entry in model.manifest.contents] == [
         ("best.ckpt", folder.best.stat().st_size)
     ]
+
+
+def test_images_of_many_shapes_make_one_panel(small, train, scenes, tmp_path):
+    shutil.copytree(scenes / "three", tmp_path / "three")
+    document = json.loads((scenes / "annotations/instances_three.json").read_text())
+    cv2.imwrite(str(tmp_path / "three/wide.png"), np.zeros((100, 300, 3), np.uint8))
+    document["images"].append({"id": 9, "file_name": "wide.png"})
+    (tmp_path / "instances_three.json").write_text(json.dumps(document))
+    data = [f"data.root={tmp_path}", "data.train=three", "data.val=three"]
+    (file,) = wandb_files(train(*small, *data, "logger=offline", "trainer.max_steps=1"))
+    names = history(wandb_records(file))[-1]["images/validation.filenames"]
+    assert [cv2.imread(str(file.parent / "files" / name)).shape for name in names] == [(192, 300, 3)] * 4
 
 
 def test_tensorboard_has_the_curves(small, train):

@@ -1,6 +1,7 @@
 """`yolov3 train`: reads the command line, then starts or resumes a run or a sweep."""
 
 import argparse
+import os
 from pathlib import Path
 
 from yolov3.errors import UserError
@@ -32,6 +33,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
 def run(argv: list[str]) -> int:
     args = parse(argv)
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # every DDP rank would advise against a deliberate setting
     from yolov3.cli import jobs, sweeps
     from yolov3.runs import RunFolder, SweepFolder
 

@@ -33,7 +33,8 @@ class Dashboard(pl.Callback):
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if trainer.sanity_checking or not self.module.validation:
             return
-        images = [_overlay(example, self.module.spec.class_names) for example in self.pictures.examples]
+        size = np.max([example.image.shape for example in self.pictures.examples], axis=0)
+        images = [_overlay(example, size, self.module.spec.class_names) for example in self.pictures.examples]
         panels = {"images/validation": images}
         if trainer.should_stop or time.monotonic() - self._tables_at > SECONDS_BETWEEN_TABLES:
             panels |= _class_panels(self.module.validation.scores)
@@ -47,7 +48,9 @@ class Dashboard(pl.Callback):
             self.run.log_artifact(self.folder.best, name=f"model-{self.run.id}", type="model", aliases=["best"])
 
 
-def _overlay(example: Example, class_names: Sequence[str]) -> wandb.Image:
+def _overlay(example: Example, size: np.ndarray, class_names: Sequence[str]) -> wandb.Image:
+    """A panel's images must have one size. Padding below and to the right leaves the boxes where they are."""
+    image = np.pad(example.image, [(0, more) for more in size - example.image.shape], constant_values=255)
     xyxy, scores, labels = (field[:MOST_BOXES] for field in example.prediction)
     predicted = [
         box | {"scores": {"score": score}, "box_caption": f"{box['box_caption']} {score:.2f}"}
@@ -56,7 +59,7 @@ def _overlay(example: Example, class_names: Sequence[str]) -> wandb.Image:
     layers = {"predictions": predicted, "truth": _boxes(example.truth.xyxy, example.truth.labels, class_names)}
     names = dict(enumerate(class_names))
     boxes = {layer: {"box_data": data, "class_labels": names} for layer, data in layers.items()}
-    return wandb.Image(example.image, caption=example.name, boxes=boxes, file_type="jpg")
+    return wandb.Image(image, caption=example.name, boxes=boxes, file_type="jpg")
 
 
 def _boxes(xyxy: np.ndarray, labels: np.ndarray, class_names: Sequence[str]) -> list[dict[str, Any]]:
