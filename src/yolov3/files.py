@@ -1,5 +1,6 @@
 """Writing files safely."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,3 +37,8 @@ def cache_folder() -> Path:
 def spreadsheet_text(cell: str) -> str:
     """Keep a user's text from running as a formula when a CSV is opened."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def numbered(name: str) -> Iterator[str]:
+    """name, name-2, name-3, ...: the candidates for a name that may be taken."""
+    return (name if number == 1 else f"{name}-{number}" for number in itertools.count(1))

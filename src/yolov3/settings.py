@@ -1,9 +1,11 @@
 """The strict schema of a run's configuration. conf/ holds the values and says what each means."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     ConfigDict,
     Discriminator,
     Field,
@@ -22,6 +24,12 @@ def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
     if pair[0] > pair[1]:
         raise ValueError("give the smaller number first")
     return pair
+
+
+def _duration(value: Any) -> Any:
+    if not re.fullmatch(r"\d+:\d+:\d+:\d+", str(value)):
+        raise ValueError("give days, hours, minutes and seconds, as in 00:01:30:00")
+    return value
 
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -167,7 +175,7 @@ class AdamWSettings(_OptimizerSettings):
 
 class MuonSettings(_OptimizerSettings):
     name: Literal["muon"]
-    adamw_lr: PositiveFloat
+    adamw_lr_factor: PositiveFloat
 
 
 class _ScheduleSettings(Record):
@@ -200,7 +208,7 @@ class TrainerSettings(Record):
     precision: Literal["auto", "fp32", "bf16", "fp16", "32-true", "bf16-mixed", "16-mixed", 32, 16]
     max_epochs: Auto | PositiveInt
     max_steps: Literal[-1] | PositiveInt
-    max_time: Annotated[str, Field(pattern=r"^\d+:\d+:\d+:\d+$")] | None
+    max_time: Annotated[str, BeforeValidator(_duration)] | None
     fast_dev_run: bool | PositiveInt
     accumulate_grad_batches: PositiveInt
     gradient_clip_val: PositiveFloat | None

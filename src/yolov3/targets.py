@@ -2,6 +2,7 @@
 
 import importlib.util
 import pkgutil
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -43,7 +44,10 @@ def instantiate(node: Any, **extra: Any) -> Any:
     try:
         return target(**arguments, **extra)
     except (TypeError, ValueError) as error:
-        raise UserError(f"{name} refuses its settings: {error}") from error
+        reason = " ".join(
+            re.sub(r"\[type=.*|For further information.*", "", str(error)).split()
+        )  # less pydantic's asides
+        raise UserError(f"{name} refuses its settings: {reason}") from error
 
 
 def named_targets(node: Any) -> Iterator[str]:

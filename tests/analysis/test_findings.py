@@ -19,7 +19,7 @@ CASES = [
     ({"data": {"val_split": "train"}}, "both use train", ["data.val=SPLIT"]),
     ({"data": {"anchor_iou": 0.41}}, "0.41", ["model.anchors=fit"]),
     ({"data": {"small_box_share": 0.3}}, "30%", ["data.image_size=640"]),
-    ({"data": {"small_box_share": 0.3, "input_size": (128, 320)}}, "320x128", ["data.image_size=[192,480]"]),
+    ({"data": {"small_box_share": 0.3, "input_size": (128, 320)}}, "128x320", ["data.image_size=[192,480]"]),
     ({"data": RARE}, ": rare (4).", ["weights=MODEL", "backbone=timm/resnet18.a1_in1k"]),
     ({"data": RARE, "config": {"weights": "mine.ckpt", "backbone": None}}, ": rare (4).", ["weights=MODEL"]),
     ({"curves": CROWDED}, "25%", ["loss=modern", "data.image_size=640"]),

@@ -10,7 +10,7 @@ from yolov3.analysis.sweep_table import read_ranking
 
 
 def scoring(value, **options):
-    return {"summary": {"val/ap": value, "val/loss": value}, **options}
+    return {"summary": {"val/ap": value}, **options}
 
 
 def rows(sweep):
@@ -38,11 +38,6 @@ def test_settings_are_ranked_by_their_mean_and_failures_stay_visible(cli, tmp_pa
         "[red] 1 did not start, 1 finished without val/ap",
         str(sweep.report),
     ]
-
-
-def test_the_lowest_loss_wins(tmp_path):
-    sweep = write_sweep(tmp_path, ["key"], {("a",): scoring(2), ("b",): scoring(1)}, metric="val/loss")
-    assert [row[1] for row in rows(sweep)[1:]] == ["b", "a"]
 
 
 @pytest.mark.parametrize(

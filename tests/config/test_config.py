@@ -27,7 +27,7 @@ def resolved(cli, *arguments):
         (["ignore_threshold=1.5"], "loss.ignore_threshold=1.5: it should be less than or equal to 1"),
         (["lambda_xy=nan"], "finite"),
         (["data.image_size=400"], "multiple of 32"),
-        (["optimizer=sgd", "+optimizer.adamw_lr=0.1"], "There is no setting optimizer.adamw_lr"),
+        (["optimizer=sgd", "+optimizer.adamw_lr_factor=0.1"], "There is no setting optimizer.adamw_lr_factor"),
         (["model.anchors=[[1,2],[3,4]]"], "2 anchors cannot be shared out among 3 heads"),
         (["backbone.width=-1"], "backbone.width=-1"),
         (["+backbone.widht=1"], "Did you mean backbone.width?"),
@@ -41,6 +41,9 @@ def resolved(cli, *arguments):
         (["resume=.", "seed=1"], "no other argument"),
         (["experiment=voc416"], "yolov3 download voc"),
         (["experiment=coco416"], "yolov3 download coco"),
+        (["trainer.max_time=3"], "00:01:30:00"),
+        (["+augment.transforms.light.limt=3"], "limt"),
+        (["augment.transforms.light.p=5"], "less than or equal to 1"),
         (["fast"], "key=value"),
     ],
 )
@@ -69,10 +72,10 @@ def test_choices_that_imply_others():
     assert (backbone.name, backbone.pretrained) == ("resnet50.a1_in1k", True)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
-def test_a_user_s_experiment_is_composed_and_checked(cli, tmp_path, encoding):
+@pytest.mark.parametrize(("encoding", "start"), [("utf-8", ""), ("utf-8-sig", ""), ("utf-8", "---\n")])
+def test_a_user_s_experiment_is_composed_and_checked(cli, tmp_path, encoding, start):
     (tmp_path / "experiment").mkdir()
-    text = "# @package _global_\r\ndefaults: [demo]\r\nname: café\r\nloss:\r\n  lambda_xy: 4\r\n"
+    text = f"{start}# @package _global_\r\ndefaults: [demo]\r\nname: café\r\nloss:\r\n  lambda_xy: 4\r\n"
     (tmp_path / "experiment/mine.yaml").write_bytes(text.encode(encoding))
     config = resolved(cli, "--config-dir", tmp_path, "experiment=mine")
     assert (config["name"], config["loss"]["lambda_xy"]) == ("café", 4)

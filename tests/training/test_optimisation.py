@@ -31,6 +31,12 @@ def test_only_kernels_decay(name):
         assert (group["weight_decay"] == 0) == (".norm." in parameter or parameter.endswith("bias")), parameter
 
 
+@pytest.mark.parametrize("name", ["sgd", "adamw", "muon"])
+def test_lr_governs_every_parameter(name):
+    low, high = (groups_by_name(small_network(), f"optimizer={name}", f"optimizer.lr={lr}") for lr in (1e-4, 1e-2))
+    assert all(high[parameter]["lr"] == pytest.approx(100 * low[parameter]["lr"]) for parameter in low)
+
+
 def test_the_classic_recipe_has_its_two_rates():
     for parameter, group in groups_by_name(small_network(), "experiment=voc416_classic").items():
         assert group["lr"] == pytest.approx(1e-3 if parameter.startswith("backbone") else 1e-2)

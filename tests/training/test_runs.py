@@ -78,7 +78,7 @@ def test_bf16_trains_and_is_recorded(small, train):
 def test_a_run_without_validation_leaves_a_usable_model(small, train, scenes):
     folder = train(*small, "trainer.limit_val_batches=0", "trainer.max_steps=2")
     assert "val/ap" not in folder.read_summary()
-    assert list(Detector.load(folder.last)(scenes / "val/0001.jpg").class_names)[:1] == ["circle"]
+    assert list(Detector.load(folder.path)(scenes / "val/0001.jpg").class_names)[:1] == ["circle"]
 
 
 @pytest.mark.parametrize("preset", ["classic", "darknet", "modern"])
@@ -104,3 +104,8 @@ def test_fast_dev_run_takes_one_step_and_scores_one_batch(small, train):
     folder = train(*small, "trainer.fast_dev_run=true")
     assert [row["step"] for row in read_rows(folder.metrics)] == ["1", "1"]
     assert len(Evaluation.load(folder.evaluation).indices) == 8
+
+
+def test_a_run_that_runs_out_of_time_is_scored(small, train):
+    folder = train(*small, "trainer.max_epochs=10000", "trainer.max_time=00:00:00:01")
+    assert read_rows(folder.metrics)[-1]["val/ap"] and folder.best.exists() and folder.read_summary()["train/loss"]

@@ -78,6 +78,8 @@ def test_an_optuna_search_resumes_with_the_trials_it_had_proposed(small, tmp_pat
         (["-m", "optimizer=sgd,muon", "optimizer.nesterov=true"], "optimizer=muon"),
         (["-m", "data.root=@shapes,/no/such/folder"], "/no/such/folder"),
         (["sweep=grid", "seed=0,-1"], "seed=-1"),
+        (["sweep=grid", "seed=0", "lambda_xy=-1"], "loss.lambda_xy=-1: it should be greater"),
+        (["sweep=optuna", "lambda_xy=-1"], "loss.lambda_xy=-1: it should be greater"),
         (["sweep=optuna", "ignore_threshold=interval(0.5,1.5)"], "loss.ignore_threshold=1.5"),
         (["-m", "seed=range(100000000)"], "at most"),
         (["lambda_xy=1,2"], "Add -m"),

@@ -55,7 +55,7 @@ def small_boxes(facts: Facts) -> Finding | None:
     share, (height, width) = facts.data.small_box_share, facts.data.input_size
     if share < SMALL_SHARE:
         return None
-    evidence = f"At {width}x{height}, {share:.0%} of the training boxes have a side under 8 pixels, the finest cell."
+    evidence = f"At {height}x{width}, {share:.0%} of the training boxes have a side under 8 pixels, the finest cell."
     return Finding("Boxes are too small for the input size", evidence, [facts.larger_input])
 
 

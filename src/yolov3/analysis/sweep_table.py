@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 import statistics
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -50,19 +51,18 @@ class Setting(NamedTuple):
 class Ranking(NamedTuple):
     keys: list[str]  # without `seed`
     metric: str
-    sign: int  # -1 where lower is better
     settings: list[Setting]  # best first, and those without a score last
 
 
 def read_ranking(sweep: SweepFolder) -> Ranking:
     plan = sweep.read_plan()
-    keys, sign = [key for key in plan.keys if key != "seed"], -1 if plan.metric.endswith("loss") else 1
+    keys = [key for key in plan.keys if key != "seed"]
     groups = defaultdict(list)
     for name, values in plan.jobs.items():
         groups[tuple(values[key] for key in keys)].append(_read_job(sweep.job(name), plan.metric))
     settings = [Setting(dict(zip(keys, values, strict=True)), jobs) for values, jobs in groups.items()]
-    settings.sort(key=lambda setting: math.inf if setting.mean is None else -sign * setting.mean)
-    return Ranking(keys, plan.metric, sign, settings)
+    settings.sort(key=lambda setting: math.inf if setting.mean is None else -setting.mean)
+    return Ranking(keys, plan.metric, settings)
 
 
 def _read_job(run: RunFolder, metric: str) -> Job:
@@ -94,5 +94,6 @@ def print_sweep_table(folder: Path) -> None:
     for rank, setting in enumerate(ranking.settings, 1):
         result = " ± ".join(f"{number:.4f}" for number in (setting.mean, setting.spread) if number is not None)
         style = "red" if len(setting.scores) < len(setting.jobs) else "bold" if rank == 1 else None
-        table.add_row(str(rank) if result else "", *setting.values.values(), result, setting.status, style=style)
+        values = [re.sub(r"^(\d\.0*\d{4})\d+$", r"\1", value) for value in setting.values.values()]  # a search's floats
+        table.add_row(str(rank) if result else "", *values, result, setting.status, style=style)
     Console(markup=False, emoji=False, highlight=False).print(table)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 import json
-import re
 from typing import TYPE_CHECKING
 
 from yolov3.cli.data_options import DATA_HELP, add_data_options, data_source
+from yolov3.cli.model_options import size_argument
 from yolov3.errors import UserError
 
 if TYPE_CHECKING:
@@ -49,16 +49,16 @@ def run(argv: list[str]) -> int:
 
 
 def add_size_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--size", default="416", help="the network's input: a side, or HEIGHTxWIDTH (default: 416)")
+    parser.add_argument(
+        "--size", type=size_argument, default=416, help="the network's input: a side, or HEIGHTxWIDTH (default: 416)"
+    )
 
 
 def preprocessing_for(args: argparse.Namespace) -> Preprocessing:
     from yolov3.preprocess import checked_size
     from yolov3.spec import Preprocessing
 
-    if not (match := re.fullmatch(r"(\d+)(?:[x,](\d+))?", args.size)):
-        raise UserError(f"--size must be a side such as 416, or HEIGHTxWIDTH, not {args.size!r}.")
-    return Preprocessing(size=checked_size((int(match[1]), int(match[2] or match[1]))))
+    return Preprocessing(size=checked_size(args.size))
 
 
 def size_text(preprocessing: Preprocessing) -> str:

@@ -48,7 +48,7 @@ def run(argv: list[str]) -> int:
     args = parse(argv)
 
     from yolov3.console import say
-    from yolov3.data.source import open_split, open_training_split
+    from yolov3.data.source import HOLDOUT, open_split, open_splits, open_training_split
     from yolov3.export.exporter import export_files, export_model
     from yolov3.export.int8 import Calibration
     from yolov3.inference.detector import DISPLAY_CONF
@@ -73,7 +73,10 @@ def run(argv: list[str]) -> int:
         source, split, train = scoring_data(args, validation)
         labels = open_split(source, split, train)
         if args.int8:
-            images = open_training_split(source, args.calibration_split or train)
+            if labels.name == HOLDOUT and not args.calibration_split:  # not on the images that it is scored on
+                images = open_splits(source, train, HOLDOUT).train
+            else:
+                images = open_training_split(source, args.calibration_split or train)
             calibration = Calibration(images, model.spec.preprocessing, args.calibration_images or CALIBRATION_IMAGES)
             say(f"Calibrating on {len(calibration):,} images of {images.name}.")
     print_result(export_model(model, files, nms if args.nms else None, calibration, labels), args.int8)

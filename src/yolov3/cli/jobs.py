@@ -15,14 +15,16 @@ from yolov3.cli.supervisor import Supervisor
 from yolov3.config.validate import checked, with_absolute_paths
 from yolov3.console import say
 from yolov3.data.source import DataSource
+from yolov3.data.transforms import Transforms
 from yolov3.errors import UserError
+from yolov3.files import numbered
 from yolov3.ranks import current_rank
 from yolov3.runs import RunFolder
 from yolov3.settings import RunSettings
 
 
 def ready(settings: RunSettings) -> RunSettings:
-    """The settings with absolute paths, after every check that needs no torch."""
+    """The settings with absolute paths, after every check that is quick."""
     settings, rank, trainer = with_absolute_paths(settings), current_rank(), settings.trainer
     _find_data(settings.data.model_dump_json(include=set(DataSource.model_fields)))
     if rank.launcher is None and trainer.num_nodes > 1:
@@ -32,6 +34,8 @@ def ready(settings: RunSettings) -> RunSettings:
             f"{rank.launcher} started {rank.world_size} processes, but trainer.devices x trainer.num_nodes is "
             f"{trainer.processes * trainer.num_nodes}."
         )
+    if any(settings.augment.transforms.values()):
+        Transforms(settings.augment)  # albumentations checks its own arguments
     return settings
 
 
@@ -49,13 +53,11 @@ def new_folder(settings: RunSettings, kind: str = "") -> Path:
             if any(path.iterdir()):
                 raise UserError(f"{path} is not empty. Choose another output_dir, or continue with {resume_hint(path)}")
             return path
-        stem, number = Path("outputs", f"{settings.name}{kind}-{time.strftime('%Y%m%d-%H%M%S')}").absolute(), 1
+        names = numbered(f"{settings.name}{kind}-{time.strftime('%Y%m%d-%H%M%S')}")
         while True:
-            path = stem if number == 1 else stem.with_name(f"{stem.name}-{number}")
             with contextlib.suppress(FileExistsError):
-                path.mkdir(parents=True)
+                (path := Path("outputs", next(names)).absolute()).mkdir(parents=True)
                 return path
-            number += 1
     except OSError as error:
         raise UserError(f"The folder {error.filename} cannot be made: {error.strerror}. Set output_dir.") from error
 

@@ -16,7 +16,9 @@ def add_model_options(parser: argparse.ArgumentParser, conf_default: str, runs: 
     """`runs` adds the options that only running the model needs."""
     parser.add_argument("model", type=Path, metavar="MODEL", help=".ckpt, .weights, .pth, an export, or a run folder")
     group = parser.add_argument_group("model (the defaults are the model's own)")
-    group.add_argument("--size", type=_size, metavar="N|HxW", help="input side, or height x width; multiples of 32")
+    group.add_argument(
+        "--size", type=size_argument, metavar="N|HxW", help="input side, or height x width; multiples of 32"
+    )
     group.add_argument("--resize", choices=["letterbox", "minimal", "stretch"], help="how an image is fitted to it")
     group.add_argument("--conf", type=float, help=f"keep scores above this (default: {conf_default})")
     group.add_argument("--iou", type=float, help="NMS drops a box that overlaps a better one by more than this")
@@ -62,7 +64,7 @@ def scoring_data(args: argparse.Namespace, validation: dict[str, Any]) -> tuple[
     return source, args.split or validation["val"], validation["train"]
 
 
-def _size(text: str) -> int | tuple[int, int]:
+def size_argument(text: str) -> int | tuple[int, int]:
     try:
         height, *width = map(int, text.lower().replace(",", "x").split("x", 1))
     except ValueError:

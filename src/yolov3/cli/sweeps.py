@@ -25,7 +25,7 @@ def start(composer: Composer, overrides: list[str]) -> int:
     listed = [expand_shorthand(f"{key}={values}", sweeping=True) for key, values in (sweeper.params or {}).items()]
     searching = not sweeper._target_.endswith(".BasicSweeper")
 
-    arguments = [*listed, *overrides]
+    arguments = list({key_of(own): own for own in [*listed, *overrides]}.values())  # a key's last override counts
     swept = swept_values(list(map(search.at_its_ends, arguments)) if searching else arguments)
     fixed = [own for own in arguments if key_of(own) not in map(key_of, swept) and not key_of(own).startswith("hydra")]
     points = [dict(zip(swept, values, strict=True)) for values in itertools.product(*swept.values())]

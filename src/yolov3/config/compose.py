@@ -27,7 +27,7 @@ CONF = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "conf"  
 
 
 class UserFolder(FileConfigSource):
-    """Reads `--config-dir`. Hydra's own reader misses a `# @package` line that follows a byte order mark."""
+    """Reads `--config-dir`. Hydra's own reader misses a `# @package` line after a byte order mark or `---`."""
 
     @staticmethod
     def scheme() -> str:
@@ -35,7 +35,7 @@ class UserFolder(FileConfigSource):
 
     def load_config(self, config_path: str) -> ConfigResult:
         result = super().load_config(config_path)
-        text = Path(self.path, self._normalize_file_name(config_path)).read_text("utf-8-sig")
+        text = Path(self.path, self._normalize_file_name(config_path)).read_text("utf-8-sig").removeprefix("---")
         return replace(result, header=self._get_header_dict(text))
 
 

@@ -58,9 +58,9 @@ def parse(override: str) -> Override:
 
 
 def swept_values(overrides: Sequence[str]) -> dict[str, list[str]]:
-    """The values of each key that has several. A key's last override counts."""
+    """The values of each key that has several."""
     swept = {}
-    for override in {key_of(override): override for override in overrides}.values():
+    for override in overrides:
         parsed = parse(override)
         if parsed.is_interval_sweep():
             raise UserError(f"{override}: a grid needs a list of values. An interval needs sweep=optuna.")

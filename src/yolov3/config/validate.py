@@ -58,7 +58,9 @@ def _explain(error: ValidationError, values: Any) -> str:
             missing.append(f"{key}.{problem['loc'][-1]}".lstrip("."))
         else:  # a value that may have several forms fails once for each
             reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-            wrong.setdefault(key if isinstance(value, dict) else f"{key}={value}", []).append(reason)
+            reasons = wrong.setdefault(key if isinstance(value, dict) else f"{key}={value}", [])
+            if not (reasons and problem["type"] == "tuple_type"):
+                reasons.append(reason)
     known = {*dotted_keys(values), *missing, *(f"augment.{key}" for key in AugmentSettings.model_fields)} - {*extra}
     lines = [f"There is no setting {key}.{did_you_mean(key, sorted(known))}" for key in extra]
     lines += [f"{key} is not set." for key in missing]

@@ -3,12 +3,9 @@
 from pathlib import Path
 
 from yolov3.console import say
+from yolov3.data.formats.voc import VOC_CLASSES
 from yolov3.errors import UserError
 
-VOC = (
-    "aeroplane,bicycle,bird,boat,bottle,bus,car,cat,chair,cow,diningtable,dog,horse,motorbike,person,pottedplant,"
-    "sheep,sofa,train,tvmonitor"
-)
 COCO = (
     "person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,stop sign,parking meter,"
     "bench,bird,cat,dog,horse,sheep,cow,elephant,bear,zebra,giraffe,backpack,umbrella,handbag,tie,suitcase,frisbee,"
@@ -17,7 +14,7 @@ COCO = (
     "potted plant,bed,dining table,toilet,tv,laptop,mouse,remote,keyboard,cell phone,microwave,oven,toaster,sink,"
     "refrigerator,book,clock,vase,scissors,teddy bear,hair drier,toothbrush"
 )
-USUAL = {20: ("VOC", VOC), 80: ("COCO", COCO)}
+USUAL = {20: ("VOC", VOC_CLASSES), 80: ("COCO", COCO.split(","))}
 
 
 def read_names(path: Path) -> tuple[str, ...]:
@@ -39,7 +36,7 @@ def class_names_for(model: Path, classes: int, names: Path | None) -> tuple[str,
         if len(found) != classes:
             raise UserError(f"{names} lists {len(found)} names, one a line, but {model} has {classes} classes.")
         return found
-    source, listed = USUAL.get(classes, ("", ""))
+    source, listed = USUAL.get(classes, ("", []))
     guess = f"taking them to be {source}'s" if source else "numbering them"
-    say(f"{model.name} does not name its {classes} classes: {guess}. --names FILE gives others.")
-    return tuple(listed.split(",") if source else map(str, range(classes)))
+    say(f"{model.name} does not name its {classes} classes: {guess}. --names FILE (names= in Python) gives others.")
+    return tuple(listed if source else map(str, range(classes)))

@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from yolov3.data.anchors import STOCK_ANCHORS
 from yolov3.spec import Head, ModelSpec, Preprocessing
 
-STOCK_HEADS = (
-    Head(stride=32, anchors=((116, 90), (156, 198), (373, 326))),
-    Head(stride=16, anchors=((30, 61), (62, 45), (59, 119))),
-    Head(stride=8, anchors=((10, 13), (16, 30), (33, 23))),
-)
+STOCK_HEADS = tuple(Head(stride=8 << level, anchors=STOCK_ANCHORS[3 * level : 3 * level + 3]) for level in (2, 1, 0))
 TINY_HEADS = (
     Head(stride=32, anchors=((81, 82), (135, 169), (344, 319))),
     Head(stride=16, anchors=((10, 14), (23, 27), (37, 58))),

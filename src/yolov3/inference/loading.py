@@ -13,6 +13,7 @@ from yolov3.inference.pth import StateDict, model_from_pth
 from yolov3.models import Backbone, Darknet, TinyDarknet
 from yolov3.models.blocks import Normalise
 from yolov3.models.build import Model
+from yolov3.runs import RunFolder
 
 TORCH_SUFFIXES = (".ckpt", ".pth", ".pt")
 EXPORT_SUFFIXES = (".onnx", ".xml")
@@ -20,9 +21,10 @@ MODEL_SUFFIXES = (*TORCH_SUFFIXES, ".weights", *EXPORT_SUFFIXES)
 
 
 def model_file(path: Path) -> Path:
-    """A file as it is. A run folder stands for its best checkpoint, and any other for the one model in it."""
+    """A file as it is. A run folder stands for its best checkpoint, or else its last, and any other for the one model in it."""
     if path.is_dir():
-        found = [*path.glob("checkpoints/best.ckpt")] or [f for f in path.iterdir() if f.suffix in MODEL_SUFFIXES]
+        saved = [file for file in (RunFolder(path).best, RunFolder(path).last) if file.is_file()]
+        found = saved[:1] or [f for f in path.iterdir() if f.suffix in MODEL_SUFFIXES]
         if len(found) != 1:
             raise UserError(f"{path} holds {len(found)} models. Name one file ({', '.join(MODEL_SUFFIXES)}).")
         return found[0]

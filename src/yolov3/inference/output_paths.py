@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from itertools import count
 from pathlib import Path
 
 from yolov3.errors import UserError
+from yolov3.files import numbered
 from yolov3.inference.sources import Source
 
 SUBFOLDERS = ("labels", "crops", "heatmaps")
@@ -38,14 +38,12 @@ class OutputPaths:
 
 def unused_folder(base: Path) -> Path:
     """`base`, or else the first of base-2, base-3, ... that does not exist."""
-    candidates = (base if number == 1 else base.with_name(f"{base.name}-{number}") for number in count(1))
-    return next(folder for folder in candidates if not folder.exists())
+    return next(folder for folder in map(base.with_name, numbered(base.name)) if not folder.exists())
 
 
 def _distinct(names: Iterable[str]) -> list[str]:
     taken: dict[str, str] = {}  # by lower case, as some file systems compare them
     for name in names:
-        candidates = (name if number == 1 else f"{name}-{number}" for number in count(1))
-        free = next(candidate for candidate in candidates if candidate.lower() not in taken)
+        free = next(candidate for candidate in numbered(name) if candidate.lower() not in taken)
         taken[free.lower()] = free
     return list(taken.values())

@@ -1,7 +1,6 @@
 """The state dicts of BobLiu20/YOLOv3_PyTorch and bubbliiiing/yolo3-pytorch: Darknet's layers under other names."""
 
 from collections.abc import Sequence
-from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -36,13 +35,7 @@ class StateDict:
                 "bubbliiiing/yolo3-pytorch."
             )
         self.units = [
-            len(
-                list(
-                    takewhile(
-                        self.tensors.__contains__, map(f"layer{stage}.residual_{{}}.conv1.weight".format, count())
-                    )
-                )
-            )
+            sum(key.startswith(f"layer{stage}.residual_") and key.endswith(".conv1.weight") for key in self.tensors)
             for stage in range(1, 6)
         ]
 

@@ -32,7 +32,7 @@ def transfer_weights(source: Model, target: Model) -> str:
     kept = [name for index, name in enumerate(names) if index in matches]
     fresh = [name for index, name in enumerate(names) if index not in matches]
     text = "Loaded every hidden layer, and the box and objectness outputs"
-    text += "." if source.spec.heads == target.spec.heads else " (adjusted to the new anchors and centre range)."
+    text += "." if source.spec.heads == target.spec.heads else " (adjusted to the new anchors or centre range)."
     text += f" Classes kept: {listing(kept)}." if kept else ""
     return text + (f" Classes that start fresh: {listing(fresh)}." if fresh else " Nothing starts fresh.")
 

@@ -67,6 +67,8 @@ def fit(settings: RunSettings, folder: RunFolder) -> None:
         trainer = build_trainer(settings, folder, hardware, rank, length, callbacks, loggers)
         data = DetectionData(settings, splits, model.spec.preprocessing, length)
         trainer.fit(module, datamodule=data, ckpt_path=folder.last if resumed_step else None)
+        if trainer.global_step < length.steps:
+            say(f"trainer.max_time or a callback stopped the run at step {trainer.global_step:,} of {length.steps:,}.")
         if first:
             training = {"train/loss": monitor.epoch_loss, "train_seconds": monitor.train_seconds}
             summary = results.summary() | training | describe_system(hardware, rank.world_size)
@@ -96,7 +98,7 @@ def _announce(module: YoloModule, splits: Splits, processes: int, device: torch.
     say(
         f"Data: {len(train):,} images of {train.name}, scored on {len(val):,} of {val.name}; "
         f"{len(train.class_names)} classes.\n"
-        f"Model: {parameters / 1e6:.1f} M parameters at {width}x{height}, {module.precision} on "
+        f"Model: {parameters / 1e6:.1f} M parameters at {height}x{width} (height x width), {module.precision} on "
         f"{processes} x {device.type}, {module.settings.data.batch_size * processes} images a batch.\n"
         f"Epochs: {length.epochs}, steps: {length.steps:,}"
         + (f"; resuming after step {resumed_step:,}." if resumed_step else ".")

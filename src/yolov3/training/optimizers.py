@@ -25,8 +25,9 @@ def build_optimizer(
     groups: list[dict[str, Any]] = []
     for (part, kind), parameters in _sorted_parameters(network).items():
         muon = isinstance(settings, MuonSettings) and kind == "hidden"
-        rate = settings.adamw_lr if isinstance(settings, MuonSettings) and not muon else settings.lr
-        rate *= scale * (factor if part == "backbone" else 1)
+        rate = settings.lr * scale * (factor if part == "backbone" else 1)
+        if isinstance(settings, MuonSettings) and not muon:
+            rate *= settings.adamw_lr_factor
         decay = 0 if kind == "vector" else settings.weight_decay
         groups.append(
             {"params": parameters, "lr": rate, "weight_decay": decay, "part": part, "kind": kind, "muon": muon}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pytorch_lightning as pl
 import torch
+from pytorch_lightning.callbacks import Timer
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import (
     ClusterEnvironment,
@@ -66,10 +67,9 @@ def build_trainer(
         # first step, which would change the order of summation in a resumed run.
         flexible = not on_gpu or own.deterministic or settings.freeze_backbone_epochs > 0
         strategy = DDPStrategy(find_unused_parameters=flexible, gradient_as_bucket_view=True)
+    timers = [Timer(own.max_time, verbose=False)] if own.max_time else []  # first, so that the others see it stop
     return pl.Trainer(
-        **own.model_dump(
-            include={"max_time", "accumulate_grad_batches", "num_sanity_val_steps", "detect_anomaly", "profiler"}
-        ),
+        **own.model_dump(include={"accumulate_grad_batches", "num_sanity_val_steps", "detect_anomaly", "profiler"}),
         accelerator=hardware.device.type,
         devices=own.devices if isinstance(own.devices, list) else rank.world_size // own.num_nodes,
         num_nodes=own.num_nodes,
@@ -85,7 +85,7 @@ def build_trainer(
         log_every_n_steps=1,
         default_root_dir=folder.path,
         plugins=[AtomicCheckpointIO(), _cluster(rank)],
-        callbacks=callbacks,
+        callbacks=[*timers, *callbacks],
         logger=list(loggers) or False,
         enable_progress_bar=False,
         enable_model_summary=False,
