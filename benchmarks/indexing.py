@@ -10,6 +10,7 @@ The sets are made in TMPDIR. On a slow disk, writing and deleting them takes far
 """
 
 import argparse
+import gc
 import json
 import multiprocessing
 import os
@@ -106,6 +107,7 @@ def worker_growth(root: Path) -> float:
     count, size = len(labels) // 64, Preprocessing(size=(SIDE, SIDE))
     batches = TrainBatches(labels, size, AugmentSettings(flip=0.5), BatchPlan(0, 64, count, count))
     private = []
+    gc.freeze()  # as training does; otherwise a worker's first full collection copies every imported object
     for number, _ in enumerate(DataLoader(batches, batch_size=None, num_workers=2, multiprocessing_context="fork")):
         if number in (count // 10, count - 1):
             private.append(max(worker.memory_full_info().uss for worker in psutil.Process().children()))

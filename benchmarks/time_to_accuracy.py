@@ -103,7 +103,10 @@ def main() -> None:
         else:
             print("The best peer's ap is not reached.")
         ours = our_result(args, scratch, int(epochs * peer.seconds / ours.seconds))
-        print(f"After the same time our ap is {ours.ap - peer.ap:+.3f} from it.", flush=True)
+        print(
+            f"After {ours.seconds / peer.seconds:.0%} of its time our ap is {ours.ap - peer.ap:+.3f} from it.",
+            flush=True,
+        )
         compare_latency(args, scratch, splits.val, peer, ours)
 
 
