@@ -1,6 +1,7 @@
 """Wall time and peak memory of each command, on small and large inputs: `python benchmarks/commands.py MODEL`.
 
-MODEL is a checkpoint of the demo. Each command runs once, as a fresh process, so start-up is included.
+MODEL is a checkpoint of the demo. Each command runs once, as a fresh process, so start-up is included. Linux
+starts a child's peak memory at its parent's, so the lowest figure shown is only an upper bound.
 """
 
 import os
