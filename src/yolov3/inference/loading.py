@@ -21,7 +21,7 @@ MODEL_SUFFIXES = (*TORCH_SUFFIXES, ".weights", *EXPORT_SUFFIXES)
 
 
 def model_file(path: Path) -> Path:
-    """A file as it is. A run folder stands for its best checkpoint, or else its last, and any other for the one model in it."""
+    """A file as it is. A run folder stands for its best or else last checkpoint, any other for its one model."""
     if path.is_dir():
         saved = [file for file in (RunFolder(path).best, RunFolder(path).last) if file.is_file()]
         found = saved[:1] or [f for f in path.iterdir() if f.suffix in MODEL_SUFFIXES]
