@@ -27,6 +27,7 @@ from yolov3.metrics import Evaluation, score
 from yolov3.structures import Prediction
 
 SIZE = 320
+TIME_SHARE = 0.85  # of the peer's time, which our longest run aims at so that it does not go over
 
 
 class Result(NamedTuple):
@@ -102,12 +103,13 @@ def main() -> None:
                 break
         else:
             print("The best peer's ap is not reached.")
-        ours = our_result(args, scratch, int(epochs * peer.seconds / ours.seconds))
+        matching = ours
+        ours = our_result(args, scratch, int(TIME_SHARE * epochs * peer.seconds / ours.seconds))
         print(
             f"After {ours.seconds / peer.seconds:.0%} of its time our ap is {ours.ap - peer.ap:+.3f} from it.",
             flush=True,
         )
-        compare_latency(args, scratch, splits.val, peer, ours)
+        compare_latency(args, scratch, splits.val, peer, matching)
 
 
 if __name__ == "__main__":
