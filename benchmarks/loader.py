@@ -2,8 +2,9 @@
 
     python benchmarks/loader.py COCO_FOLDER --peer PYTHON
 
-Both sides make a mosaic, scale, shift and flip it, and change its colours. The images are copied until there are
-several times more than the peer's buffer of recent ones holds.
+Both sides make a mosaic, scale, shift and flip it, and change its hue, saturation and brightness. The peer does that
+through HSV, so a second row has us do the same. The images are copied until there are several times more than the
+peer's buffer of recent ones holds.
 """
 
 import argparse
@@ -19,9 +20,13 @@ from plain import median_seconds
 from yolov3.config.compose import Composer
 from yolov3.data.source import DataSource, open_split, open_training_split
 from yolov3.data.train_batches import BatchPlan, TrainBatches
+from yolov3.hardware import keep_freed_memory
 from yolov3.spec import Preprocessing
 
 IMAGES, SIZE, BATCH = 800, 416, 8
+ALWAYS = ["augment=standard", "augment.mosaic=1", "augment.transforms.light.p=1", "augment.transforms.colour.p=1"]
+BY_HSV = ["~augment.transforms", "+augment.transforms={colour:{_target_:albumentations.HueSaturationValue,p:1}}"]
+RECIPES = {"ours": ALWAYS, "ours, through HSV": [*ALWAYS, *BY_HSV]}
 
 
 def main() -> None:
@@ -31,9 +36,7 @@ def main() -> None:
     args = parser.parse_args()
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     cv2.setNumThreads(0)
-    # Like the peer, convert every sample to HSV and back, which the `mosaic` recipe does without.
-    alike = ["augment=standard", "augment.mosaic=1", "augment.transforms.light=null", "augment.transforms.colour.p=1"]
-    recipes = {"ours, with HSV": alike, "ours, augment=mosaic": ["augment.mosaic=1", "augment.plain_finish=0"]}
+    keep_freed_memory()  # as training does
     with tempfile.TemporaryDirectory() as scratch:
         source = open_split(DataSource(root=args.data))
         data = write_yolo_copy(Path(scratch, "data"), source, source, math.ceil(IMAGES / len(source)))
@@ -41,7 +44,7 @@ def main() -> None:
         for cache in (False, True):
             theirs = ask(args.peer, Path(scratch), "load", data=data, size=SIZE, cache=cache, images=IMAGES)
             print(f"{'cached' if cache else 'uncached'}\n  {'Ultralytics':<22}{theirs:6.0f} images/s")
-            for name, overrides in recipes.items():
+            for name, overrides in RECIPES.items():
                 settings, plan = Composer().settings(overrides).augment, BatchPlan(0, BATCH, count, count)
                 batches = TrainBatches(labels, Preprocessing(size=(SIZE, SIZE)), settings, plan, 8 * cache)
                 ours = IMAGES / median_seconds(lambda own=batches: [own[n].indices for n in range(count)], 1, warmup=0)

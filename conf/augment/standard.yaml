@@ -10,8 +10,7 @@ transforms:
     contrast_limit: 0.3
     p: 0.8
   colour:
-    _target_: albumentations.HueSaturationValue
-    hue_shift_limit: 9
-    sat_shift_limit: 30
-    val_shift_limit: 0
+    _target_: yolov3.data.colour.ColourShift
+    hue: 18 # degrees
+    saturation: 0.3
     p: 0.5

@@ -1,5 +1,6 @@
 """Boxes must stay on their objects, and batches must depend on seed, position and rank alone."""
 
+import colorsys
 import json
 
 import cv2
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils.data import DataLoader
 
+from yolov3.data.colour import ColourShift
 from yolov3.data.source import DataSource, open_split
 from yolov3.data.train_batches import BatchPlan, TrainBatches
 from yolov3.errors import UserError
@@ -118,6 +120,18 @@ def test_augmentation_repeats_for_a_seed_and_differs_everywhere_else(labels):
     assert greys(workers=2) == greys(cache_gb=1) == alone
     everything = alone + greys(seed=1) + greys(rank=1, world_size=2)
     assert len(set(everything)) > 0.95 * len(everything)
+
+
+def test_a_colour_shift_spans_its_ranges_and_keeps_the_brightness():
+    shift, image = ColourShift(hue=30, saturation=0.4, p=1), np.array([[[170, 110, 90], [77, 77, 77]]], np.uint8)
+    shift.set_random_seed(0)
+    shifted = np.array([shift(image=image)["image"][0] for _ in range(300)])
+    assert (shifted[:, 1] == 77).all()
+    luma, i, q = np.array([colorsys.rgb_to_yiq(*pixel) for pixel in [image[0, 0], *shifted[:, 0]] / np.array(1.0)]).T
+    change = (i + 1j * q)[1:] / (i + 1j * q)[0]
+    assert np.abs(luma - luma[0]).max() < 1.5
+    assert np.percentile(np.angle(change, deg=True), [0, 100]) == pytest.approx([-30, 30], abs=3)
+    assert np.percentile(np.abs(change), [0, 100]) == pytest.approx([0.6, 1.4], abs=0.05)
 
 
 def test_sizes_change_every_ten_batches_and_span_the_range(labels):

@@ -26,7 +26,7 @@ from yolov3.settings import RunSettings
 def ready(settings: RunSettings) -> RunSettings:
     """The settings with absolute paths, after every check that is quick."""
     settings, rank, trainer = with_absolute_paths(settings), current_rank(), settings.trainer
-    _find_data(settings.data.model_dump_json(include=set(DataSource.model_fields)))
+    _find_data(DataSource.of(settings.data).model_dump_json())
     if rank.launcher is None and trainer.num_nodes > 1:
         raise UserError("trainer.num_nodes needs torchrun or srun to start the processes on each machine.")
     if rank.launcher and trainer.devices != "auto" and trainer.processes * trainer.num_nodes != rank.world_size:

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from yolov3.console import say
+from yolov3.data.formats.text import BadLabel
 from yolov3.data.formats.voc import VOC_CLASSES
+from yolov3.data.formats.yolo_project import read_names
 from yolov3.errors import UserError
 
 COCO = (
@@ -17,22 +19,15 @@ COCO = (
 USUAL = {20: ("VOC", VOC_CLASSES), 80: ("COCO", COCO.split(","))}
 
 
-def read_names(path: Path) -> tuple[str, ...]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    return tuple(line.strip() for line in lines if line.strip())
-
-
 def class_names_for(model: Path, classes: int, names: Path | None) -> tuple[str, ...]:
     """From `names`, else from the .names file beside the model, else the usual list of that length, else numbers."""
     if names is None and model.with_suffix(".names").is_file():
         names = model.with_suffix(".names")
     if names is not None:
-        found = read_names(names)
+        try:
+            found = tuple(read_names(str(names)))
+        except BadLabel as error:
+            raise UserError(f"{error}.") from error
         if len(found) != classes:
             raise UserError(f"{names} lists {len(found)} names, one a line, but {model} has {classes} classes.")
         return found

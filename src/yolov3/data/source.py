@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import field_validator
@@ -16,6 +16,7 @@ from yolov3.data.problems import Problem, describe
 from yolov3.data.shapes import shapes_folder
 from yolov3.data.split_names import Split, by_convention, full_name, matching, resolve, role
 from yolov3.errors import UserError
+from yolov3.settings import DataSettings
 from yolov3.spec import Record
 
 SHAPES = "@shapes"
@@ -37,6 +38,10 @@ class DataSource(Record):
                 f"data.classes (--classes) must list each class once, by a name that is not empty: {classes}"
             )
         return classes
+
+    @classmethod
+    def of(cls, settings: DataSettings) -> Self:
+        return cls(**settings.model_dump(include=set(cls.model_fields)))
 
     def layout(self) -> Reader:
         root = shapes_folder() if self.root == SHAPES else Path(self.root).expanduser()

@@ -1,4 +1,4 @@
-"""A quicker kernel gradient for AVX2 CPUs, where oneDNN's takes three times as long as the convolution itself."""
+"""Quicker 3x3 convolutions for training in float32 on AVX2, where oneDNN's kernel gradient is three times too slow."""
 
 from typing import Any
 
@@ -6,7 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from yolov3 import winograd
+
 FEWEST_CHANNELS = 32  # below this, copying the patches costs more than the matrix product saves
+PIXELS_AT_ONCE = 4096  # few enough for the cache to hold their transforms, and enough to repay reading the kernels
+_WINOGRAD = winograd.Winograd(tile=4)
 
 
 def use_matrix_gradients(network: nn.Module) -> None:
@@ -19,10 +23,40 @@ def use_matrix_gradients(network: nn.Module) -> None:
 
 class _Conv(nn.Conv2d):
     def forward(self, x: Tensor) -> Tensor:
-        return _Convolution.apply(x, self.weight, self.stride)
+        if winograd.suits(self):
+            return _ByWinograd.apply(x, self.weight)
+        return _ByPatches.apply(x, self.weight, self.stride)
 
 
-class _Convolution(torch.autograd.Function):
+class _ByWinograd(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor) -> Tensor:
+        context.save_for_backward(x, weight)
+        kernels = _WINOGRAD.kernels(weight)
+        y = torch.empty(len(x), len(weight), *x.shape[2:], memory_format=torch.channels_last)
+        for part, result in zip(_parts(x), _parts(y), strict=True):
+            result.copy_(_WINOGRAD.image(_WINOGRAD.patches(part) @ kernels, part))
+        return y
+
+    @staticmethod
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor, Tensor]:
+        x, weight = context.saved_tensors
+        kernels = _WINOGRAD.kernels(weight)
+        for_x, for_kernels = torch.empty_like(x), torch.empty_like(kernels)
+        for number, (part, slopes, result) in enumerate(zip(*map(_parts, (x, upstream, for_x)), strict=True)):
+            slopes = _WINOGRAD.image_slopes(slopes)
+            result.copy_(_WINOGRAD.patches_slopes(slopes @ kernels.mT, part))
+            for_kernels.mT.baddbmm_(slopes.mT, _WINOGRAD.patches(part), beta=min(number, 1))
+        return for_x, _WINOGRAD.kernels_slopes(for_kernels)
+
+
+def _parts(batch: Tensor) -> tuple[Tensor, ...]:
+    return batch.split(max(1, PIXELS_AT_ONCE // batch[0, 0].numel()))
+
+
+class _ByPatches(torch.autograd.Function):
+    """oneDNN's convolution, with the kernel's gradient as a matrix product."""
+
     @staticmethod
     def forward(context: Any, x: Tensor, kernel: Tensor, stride: tuple[int, int]) -> Tensor:
         context.save_for_backward(x, kernel)

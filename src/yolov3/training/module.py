@@ -10,6 +10,7 @@ from torch import Tensor
 from yolov3.checkpoint import checkpoint_contents
 from yolov3.data.geometry import Sample
 from yolov3.data.labels import LabelSet
+from yolov3.data.source import DataSource
 from yolov3.data.train_batches import pad_targets
 from yolov3.hardware import PRECISIONS
 from yolov3.inference.torch_backend import TorchBackend
@@ -146,7 +147,7 @@ class YoloModule(pl.LightningModule):
     def model_contents(self) -> dict[str, Any]:
         """All of best.ckpt, and the part of last.ckpt that `Detector` reads."""
         data = self.settings.data
-        source = data.model_dump(include={"root", "format", "images", "classes"})
+        source = DataSource.of(data).model_dump()
         validation = {"source": source, "train": data.train, "val": self.val_labels.name, "precision": self.precision}
         return checkpoint_contents(self.averaged_model, validation)
 

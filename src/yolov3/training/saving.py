@@ -11,6 +11,7 @@ from pytorch_lightning.plugins.io import CheckpointIO
 
 from yolov3.checkpoint import read_contents, write_contents
 from yolov3.runs import RunFolder
+from yolov3.training.guard import GPU_STEPS_PER_CHECK
 
 
 class Interrupted(BaseException):
@@ -53,6 +54,8 @@ class SaveLast(pl.callbacks.Checkpoint):
         # A checkpoint holds no half-accumulated gradients, and an epoch's last one must follow its validation.
         if (batch_idx + 1) % trainer.accumulate_grad_batches or trainer.is_last_batch or trainer.should_stop:
             return
+        if trainer.world_size > 1 and module.device.type != "cpu" and trainer.global_step % GPU_STEPS_PER_CHECK:
+            return  # the ranks agree through the GPU, which the host would have to wait for
         self._save_or_stop(trainer, due=time.monotonic() - self._saved_at > self.every_seconds)
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
