@@ -1,9 +1,12 @@
-"""Wall time and peak memory of each command, on small and large inputs: `python benchmarks/commands.py MODEL`.
+"""Wall time and peak memory of each command and of the Python interface, on small and large inputs.
+
+    python benchmarks/commands.py MODEL
 
 MODEL is a checkpoint of the demo. Each command runs once, as a fresh process, so start-up is included. Linux
 starts a child's peak memory at its parent's, so the lowest figure shown is only an upper bound.
 """
 
+import csv
 import os
 import subprocess
 import sys
@@ -15,11 +18,16 @@ import cv2
 import numpy as np
 
 from yolov3.data.shapes import write_shapes
+from yolov3.runs import RunFolder
+
+LONG_EPOCH = ["data.root=large", "trainer.max_epochs=1", "output_dir=epoch"]
+DETECT = """import sys, pathlib, yolov3
+for found in yolov3.Detector.load(sys.argv[1]).stream(pathlib.Path(sys.argv[2]).iterdir()): pass"""
 
 
-def timed(name: str, *arguments: object, status: int = 0) -> None:
+def timed(name: str, *arguments: object, status: int = 0, program: tuple[str, str] = ("-m", "yolov3")) -> None:
     start = time.perf_counter()
-    command = [sys.executable, "-m", "yolov3", *map(str, arguments)]
+    command = [sys.executable, *program, *map(str, arguments)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, outcome, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(outcome)
@@ -55,13 +63,20 @@ def main() -> None:
             timed(f"anchors, {images} images", "anchors", data)
             timed(f"eval, {scored} images", "eval", model, data)
             timed(f"predict, {scored} images", "predict", model, f"{data}/val", "--out", f"{data}-found")
+            timed(f"Detector, {scored} images", model, f"{data}/val", program=("-c", DETECT))
         timed("predict, 20 photographs of 12 megapixels", "predict", model, "photos", "--out", "photos-found")
+        timed("Detector, the same", model, "photos", program=("-c", DETECT))
         timed("predict, 300 frames of 720p video", "predict", model, "clip.mp4", "--out", "clip-found")
         step = ["data.root=small", "data.image_size=64", "trainer.max_steps=1"]
         timed("train, one step", "train", *step, "output_dir=run")
         timed("train, a sweep of 4 such jobs", "train", "-m", *step, "seed=0,1,2,3", "output_dir=sweep")
         timed("report, a run", "report", "run")
         timed("report, the sweep", "report", "sweep")
+        timed("train, one epoch of 4000 images", "train", "experiment=demo", *LONG_EPOCH)
+        timed("report, that run", "report", "epoch")
+        run = RunFolder(Path("epoch"))
+        scoring = float(list(csv.DictReader(run.metrics.read_text().splitlines()))[-1]["speed/val_seconds"])
+        print(f"Its 1000 validation images took {scoring / (scoring + run.read_summary()['train_seconds']):.0%} of it.")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from yolov3.data.train_batches import BatchPlan, TrainBatches
 from yolov3.hardware import keep_freed_memory
 from yolov3.spec import Preprocessing
 
-IMAGES, SIZE, BATCH = 800, 416, 8
+IMAGES, SIZE, BATCH, ROUNDS = 800, 416, 8, 3
 ALWAYS = ["augment=standard", "augment.mosaic=1", "augment.transforms.light.p=1", "augment.transforms.colour.p=1"]
 BY_HSV = ["~augment.transforms", "+augment.transforms={colour:{_target_:albumentations.HueSaturationValue,p:1}}"]
 RECIPES = {"ours": ALWAYS, "ours, through HSV": [*ALWAYS, *BY_HSV]}
@@ -42,12 +42,14 @@ def main() -> None:
         data = write_yolo_copy(Path(scratch, "data"), source, source, math.ceil(IMAGES / len(source)))
         labels, count = open_training_split(DataSource(root=data)), IMAGES // BATCH
         for cache in (False, True):
-            theirs = ask(args.peer, Path(scratch), "load", data=data, size=SIZE, cache=cache, images=IMAGES)
+            theirs = ask(
+                args.peer, Path(scratch), "load", data=data, size=SIZE, cache=cache, images=IMAGES, rounds=ROUNDS
+            )
             print(f"{'cached' if cache else 'uncached'}\n  {'Ultralytics':<22}{theirs:6.0f} images/s")
             for name, overrides in RECIPES.items():
                 settings, plan = Composer().settings(overrides).augment, BatchPlan(0, BATCH, count, count)
                 batches = TrainBatches(labels, Preprocessing(size=(SIZE, SIZE)), settings, plan, 8 * cache)
-                ours = IMAGES / median_seconds(lambda own=batches: [own[n].indices for n in range(count)], 1, warmup=0)
+                ours = IMAGES / median_seconds(lambda own=batches: [own[n].indices for n in range(count)], ROUNDS)
                 print(f"  {name:<22}{ours:6.0f} images/s{ours / theirs:6.2f}x")
 
 

@@ -35,8 +35,8 @@ def train(model: str, data: str, images: list[str], size: int, seconds: float, s
     return {"seconds": sum(spent), "epochs": len(spent), "weights": weights, "found": found}
 
 
-def load(data: str, size: int, cache: bool, images: int) -> float:
-    """Augmented images a second, on one core."""
+def load(data: str, size: int, cache: bool, images: int, rounds: int) -> float:
+    """Augmented images a second on one core: the median round, after one to warm up."""
     from ultralytics.cfg import get_cfg
     from ultralytics.data import build_yolo_dataset
     from ultralytics.data.utils import check_det_dataset
@@ -44,10 +44,13 @@ def load(data: str, size: int, cache: bool, images: int) -> float:
     described = check_det_dataset(data)
     dataset = build_yolo_dataset(get_cfg(overrides={"imgsz": size, "cache": cache}), described["train"], 8, described)
     cv2.setNumThreads(0)
-    start = time.perf_counter()
-    for first in range(0, images, 8):
-        dataset.collate_fn([dataset[index % len(dataset)] for index in range(first, first + 8)])
-    return images / (time.perf_counter() - start)
+    seconds = []
+    for _ in range(1 + rounds):
+        start = time.perf_counter()
+        for first in range(0, images, 8):
+            dataset.collate_fn([dataset[index % len(dataset)] for index in range(first, first + 8)])
+        seconds.append(time.perf_counter() - start)
+    return images / statistics.median(seconds[1:])
 
 
 def latency(weights: str, images: list[str], size: int) -> dict[str, float]:

@@ -26,7 +26,7 @@ from yolov3.training.start import starting_model
 
 def plain_seconds(settings: RunSettings, device: str, rounds: int) -> float:
     labels = open_training_split(DataSource(root=SHAPES))
-    network, spec = starting_model(settings, labels)
+    network, spec = starting_model(settings, labels).model
     batch = TrainBatches(labels, spec.preprocessing, settings.augment, BatchPlan(0, settings.data.batch_size, 1, 1))[0]
     images = batch.images.permute(0, 3, 1, 2).contiguous() / 255
     optimizer = torch.optim.SGD(network.to(device).parameters(), lr=1e-4, momentum=0.9, weight_decay=5e-4)

@@ -21,8 +21,9 @@ weights: null # fine-tune this model (.ckpt, .weights or .pth); it replaces the 
 weights_cfg: null # its Darknet .cfg, if that is not beside it
 weights_names: null # its class names, if it does not hold them
 trust: false # let that file name classes from outside this package
+refine: false # train it at a tenth of the rate, with its BatchNorm statistics held; auto does if it knows every class
 
-freeze_backbone_epochs: 0
+freeze_backbone_epochs: 0 # auto is about 1,000 steps if `backbone.pretrained` is set, else none
 ema_decay: 0.9998 # the upper limit of the weight average's decay; null scores the raw weights
 compile: false # torch.compile the network
 parallel_jobs: 1 # jobs of a sweep that run at once, each on devices of its own

@@ -9,6 +9,8 @@ defaults:
   - override /schedule: linear
 
 name: fast
+refine: auto
+freeze_backbone_epochs: auto
 data:
   image_size: 320
   resize: minimal

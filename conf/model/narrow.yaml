@@ -1,7 +1,7 @@
-# The neck for `backbone=narrow`.
+# A light neck, for `backbone=narrow` or a timm backbone.
 defaults: [yolov3]
 
 channels: [256, 192, 96]
 blocks: [3, 1, 1]
-width: 0.25
+width: auto
 anchors: fit

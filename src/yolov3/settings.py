@@ -96,7 +96,7 @@ class LoadedModelSettings(Record):
 class ModelSettings(Record):
     channels: list[PositiveInt] = Field(min_length=1)
     blocks: list[NonNegativeInt]
-    width: PositiveFloat
+    width: Auto | PositiveFloat
     spp: bool
     anchors: Literal["fit"] | Anchors
 
@@ -259,7 +259,8 @@ class RunSettings(Record):
     weights_cfg: str | None
     weights_names: str | None
     trust: bool
-    freeze_backbone_epochs: NonNegativeInt
+    refine: Auto | bool = False
+    freeze_backbone_epochs: Auto | NonNegativeInt
     ema_decay: Annotated[float, Field(gt=0, lt=1)] | None
     compile: bool
     parallel_jobs: PositiveInt

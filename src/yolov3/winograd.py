@@ -44,23 +44,23 @@ class Winograd:
 
     def kernels(self, weight: Tensor) -> Tensor:
         """[outputs, inputs, 3, 3] to [points, inputs, outputs]."""
-        return (self._kernel @ weight.permute(2, 3, 0, 1).reshape(9, -1)).view(-1, *weight.shape[:2]).mT
+        return _transformed(self._kernel, weight.permute(0, 2, 3, 1).flatten(1, 2)).permute(1, 2, 0)
 
     def kernels_slopes(self, slopes: Tensor) -> Tensor:
-        return (self._kernel.T @ slopes.mT.flatten(1)).view(3, 3, *slopes.shape[:0:-1]).permute(2, 3, 0, 1)
+        return _transformed(self._kernel.T, slopes.permute(2, 0, 1)).unflatten(1, (3, 3)).permute(0, 3, 1, 2)
 
     def patches(self, x: Tensor) -> Tensor:
         patches = self._windows(self._padded(x, border=1), self.tile + 2)
-        return (self._input @ patches.reshape(self.points, -1)).view(self.points, -1, x.shape[1])
+        return _transformed(self._input, patches.reshape(-1, self.points, x.shape[1])).transpose(0, 1)
 
     def patches_slopes(self, slopes: Tensor, like: Tensor) -> Tensor:
         (batch, channels, height, width), tile = like.shape, self.tile
         padded = like.new_zeros(batch, height + 2 + -height % tile, width + 2 + -width % tile, channels)
         windows = self._windows(padded, tile + 2)
-        patches = (self._input.T @ slopes.flatten(1)).view(windows.shape)
+        patches = _transformed(self._input.T, slopes.transpose(0, 1)).view(windows.shape)
         for y in (slice(tile), slice(tile, None)):  # patches overlap, but within each of these quarters they do not
             for x in (slice(tile), slice(tile, None)):
-                windows[y, x].add_(patches[y, x])
+                windows[..., y, x, :].add_(patches[..., y, x, :])
         return padded[:, 1 : height + 1, 1 : width + 1].permute(0, 3, 1, 2)
 
     def image(self, products: Tensor, like: Tensor) -> Tensor:
@@ -68,12 +68,12 @@ class Winograd:
         (batch, _, height, width), tile = like.shape, self.tile
         padded = like.new_empty(batch, height + -height % tile, width + -width % tile, products.shape[2])
         windows = self._windows(padded, tile)
-        windows.copy_((self._output @ products.flatten(1)).view(windows.shape))
+        windows.copy_(_transformed(self._output, products.transpose(0, 1)).view(windows.shape))
         return padded[:, :height, :width].permute(0, 3, 1, 2)
 
     def image_slopes(self, slopes: Tensor) -> Tensor:
         tiles = self._windows(self._padded(slopes, border=0), self.tile)
-        return (self._output.T @ tiles.reshape(self.tile**2, -1)).view(self.points, -1, slopes.shape[1])
+        return _transformed(self._output.T, tiles.reshape(-1, self.tile**2, slopes.shape[1])).transpose(0, 1)
 
     def _padded(self, x: Tensor, border: int) -> Tensor:
         """[batch, height, width, channels], filled up to whole tiles."""
@@ -82,5 +82,10 @@ class Winograd:
         return F.pad(x, (0, 0, border, right, border, below)) if below or right else x
 
     def _windows(self, padded: Tensor, side: int) -> Tensor:
-        """A view [y, x, batch, rows, columns, channels] of a square window on each tile."""
-        return padded.unfold(1, side, self.tile).unfold(2, side, self.tile).permute(4, 5, 0, 1, 2, 3)
+        """A view [batch, rows, columns, y, x, channels] of a square window on each tile."""
+        return padded.unfold(1, side, self.tile).unfold(2, side, self.tile).movedim(3, -1)
+
+
+def _transformed(matrix: Tensor, patches: Tensor) -> Tensor:
+    """One small product for each of [n, points, channels]. A single wide one would not stay in the cache."""
+    return torch.bmm(matrix.expand(len(patches), -1, -1), patches)

@@ -26,7 +26,7 @@ def start(tmp_path, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         address = f"http://127.0.0.1:{closed.getsockname()[1]}/weights"
         monkeypatch.setattr(huggingface_hub, "hf_hub_url", lambda *_: address)
-        yield lambda *overrides: starting_model(settings_for("experiment=voc416", *overrides), labels)
+        yield lambda *overrides: starting_model(settings_for("experiment=voc416", *overrides), labels).model
 
 
 def publish(name, cache):

@@ -58,6 +58,7 @@ def test_wandb_has_every_number_of_the_csv(default_run, records):
     wanted = {f"{section}/{term}" for term in TERMS for section in ("loss", "loss_stride8", "loss_stride32")}
     wanted |= {f"assignment/{count}" for count in COUNTS} | {"optim/lr", "optim/backbone_lr", "optim/grad_norm"}
     wanted |= {"speed/images_per_second", "speed/data_wait_share", "val/ap", "val/ar100", "val/voc07_map", "val/loss"}
+    wanted |= {"speed/val_seconds"}
     assert wanted <= rows[0].keys()
     first = {name: float(value) for name, value in rows[0].items() if value}
     assert first["train/loss"] == pytest.approx(sum(first[f"loss/{term}"] for term in TERMS))

@@ -105,6 +105,22 @@ def test_the_schedules():
     assert [linear[n] for n in (100, 500, 750)] == pytest.approx([1, 1, 0.6])
 
 
+@pytest.mark.parametrize(
+    ("overrides", "images", "epochs", "frozen"),
+    [
+        ([], 27, 100, 0),
+        (["backbone=timm/resnet18"], 27, 40, 40),
+        (["backbone=timm/resnet18"], 20_000, 12, 1),
+        (["backbone=timm/resnet18", "backbone.pretrained=null"], 27, 100, 0),
+        (["backbone=timm/resnet18", "freeze_backbone_epochs=0"], 27, 40, 0),
+        (["weights=model.ckpt"], 27, 40, 0),
+    ],
+)
+def test_the_fast_recipe_suits_its_length_to_the_start(overrides, images, epochs, frozen):
+    length = run_length(settings_for("data.root=x", *overrides), images, world_size=1)
+    assert (length.epochs, length.frozen_epochs) == (epochs, frozen)
+
+
 @pytest.mark.parametrize("steps", [1, 2, 8])
 def test_a_very_short_run_still_reaches_the_full_rate(steps):
     assert max(factors("schedule=cosine", f"trainer.max_steps={steps}")) > 0.6

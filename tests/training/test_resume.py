@@ -61,6 +61,14 @@ def test_resuming_is_exact_under_other_settings(small, prepare, train, step, ove
     assert_same_run(train(folder), train(*small, *overrides))
 
 
+def test_a_refining_run_resumes_as_one(trained, scenes, prepare, train):
+    overrides = [f"weights={trained.best}", f"data.root={scenes}", "data.image_size=64", "trainer.max_steps=5"]
+    folder = prepare(*overrides, "trainer.accelerator=cpu", *callback("Terminate", step=2))
+    with pytest.raises(Interrupted):
+        train(folder)
+    assert_same_run(train(folder), train(*overrides, "trainer.accelerator=cpu"))
+
+
 def test_a_full_disk_is_reported_and_leaves_the_previous_checkpoint(small, prepare, train):
     overrides = [*small, "trainer.check_val_every_n_epoch=3"]
     folder, limits = prepare(*overrides, *callback("FillDisk", step=8)), resource.getrlimit(resource.RLIMIT_FSIZE)

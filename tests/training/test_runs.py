@@ -50,7 +50,7 @@ def test_eval_repeats_the_logged_score(trained, scenes, cli, checkpoint, prefix)
 def test_last_is_the_latest_even_when_the_score_falls(trained, scenes, train):
     ruin = ["optimizer=adamw", "optimizer.lr=3e-2", "lambda_iou=0", "lambda_conf=0", "lambda_cls=0", "schedule=step"]
     data = [f"data.root={scenes}", "data.image_size=64", "trainer.limit_train_batches=1", "trainer.max_epochs=8"]
-    folder = train(f"weights={trained.best}", *data, *ruin)
+    folder = train(f"weights={trained.best}", *data, *ruin, "refine=false")
     summary = folder.read_summary()
     assert summary["best/epoch"] < 7 and summary["val/ap"] < summary["best/ap"]
     assert torch.load(folder.last, weights_only=True)["global_step"] == 8
@@ -60,11 +60,25 @@ def test_a_frozen_backbone_keeps_its_weights_and_statistics_until_it_thaws(train
     start = load_checkpoint(trained.best).model.network.state_dict()
     for epochs, backbone_moves in ((1, False), (2, True)):
         data = [f"data.root={scenes}", "data.image_size=64", f"trainer.max_epochs={epochs}"]
-        folder = train(f"weights={trained.best}", *data, "freeze_backbone_epochs=1")
+        folder = train(f"weights={trained.best}", *data, "freeze_backbone_epochs=1", "refine=false")
         end = load_checkpoint(folder.last).model.network.state_dict()
         for name, tensor in end.items():
             if tensor.is_floating_point():
                 assert torch.equal(tensor, start[name]) == (name.startswith("backbone") and not backbone_moves), name
+
+
+@pytest.mark.parametrize(("classes", "refined"), [("known", True), ("new", False)])
+def test_a_model_that_knows_every_class_is_only_refined(trained, scenes, train, tmp_path, classes, refined):
+    contents = torch.load(trained.best, weights_only=True)
+    if classes == "new":
+        contents["spec"]["class_names"] = ["other", *contents["spec"]["class_names"][1:]]
+    torch.save(contents, tmp_path / "start.ckpt")
+    data = [f"data.root={scenes}", "data.image_size=64", "trainer.max_steps=2", "trainer.log_every_n_steps=1"]
+    folder = train(f"weights={tmp_path / 'start.ckpt'}", *data)
+    assert float(read_rows(folder.metrics)[0]["optim/lr"]) == pytest.approx(0.004 if refined else 0.04)
+    for name, tensor in load_checkpoint(folder.last).model.network.state_dict().items():
+        if tensor.is_floating_point():
+            assert torch.equal(tensor, contents["weights"][name]) == (refined and "running" in name), name
 
 
 def test_bf16_trains_and_is_recorded(small, train):

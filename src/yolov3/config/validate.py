@@ -19,6 +19,8 @@ def checked(values: Any) -> RunSettings:
         raise UserError(_explain(error, values)) from error
     if not settings.weights and (settings.weights_cfg or settings.weights_names):
         raise UserError("weights_cfg and weights_names describe the model in weights=, which is not set.")
+    if not settings.weights and settings.refine is True:
+        raise UserError("refine=true needs a model to refine: set weights=.")
     return settings
 
 

@@ -42,7 +42,7 @@ class _ByWinograd(torch.autograd.Function):
     def backward(context: Any, upstream: Tensor) -> tuple[Tensor, Tensor]:
         x, weight = context.saved_tensors
         kernels = _WINOGRAD.kernels(weight)
-        for_x, for_kernels = torch.empty_like(x), torch.empty_like(kernels)
+        for_x, for_kernels = torch.empty_like(x), x.new_empty(kernels.mT.shape).mT
         for number, (part, slopes, result) in enumerate(zip(*map(_parts, (x, upstream, for_x)), strict=True)):
             slopes = _WINOGRAD.image_slopes(slopes)
             result.copy_(_WINOGRAD.patches_slopes(slopes @ kernels.mT, part))

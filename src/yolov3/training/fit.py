@@ -12,7 +12,6 @@ from yolov3.console import console, say
 from yolov3.data.source import DataSource, Splits, open_splits
 from yolov3.errors import UserError
 from yolov3.hardware import keep_freed_memory
-from yolov3.models.build import Model
 from yolov3.ranks import current_rank
 from yolov3.runs import RunFolder
 from yolov3.settings import RunSettings
@@ -28,7 +27,7 @@ from yolov3.training.provenance import describe_data, describe_system
 from yolov3.training.results import Results
 from yolov3.training.saving import SaveLast
 from yolov3.training.schedule import run_length
-from yolov3.training.start import starting_model
+from yolov3.training.start import Start, starting_model
 from yolov3.training.trainer import build_trainer, choose_hardware, quieten_lightning
 
 
@@ -41,9 +40,9 @@ def fit(settings: RunSettings, folder: RunFolder) -> None:
     keep_freed_memory()
     hardware = choose_hardware(settings)
     splits = open_splits(DataSource.of(settings.data), settings.data.train, settings.data.val)
-    model, resumed_step = _model(settings, splits, folder)
+    start, resumed_step = _start(settings, splits, folder)
     length = run_length(settings, len(splits.train), rank.world_size)
-    module = YoloModule(model, settings, length, splits.val, hardware.precision)
+    module = YoloModule(start, settings, length, splits.val, hardware.precision)
     _announce(module, splits, rank.world_size, hardware.device, resumed_step)
 
     results, monitor = Results(module, folder), TrainMonitor(module)
@@ -52,7 +51,7 @@ def fit(settings: RunSettings, folder: RunFolder) -> None:
     callbacks += [SaveLast(folder, settings.checkpoint.every_minutes)]
     loggers, dashboard = build_loggers(settings, folder, resumed_step) if first else [], None
     if first:
-        folder.write_data(describe_data(splits, model.spec))
+        folder.write_data(describe_data(splits, module.spec))
         pictures = Pictures(module, folder)
         callbacks.append(pictures)
         if settings.trainer.enable_progress_bar:
@@ -64,7 +63,7 @@ def fit(settings: RunSettings, folder: RunFolder) -> None:
 
     with _closing(loggers):
         trainer = build_trainer(settings, folder, hardware, rank, length, callbacks, loggers)
-        data = DetectionData(settings, splits, model.spec.preprocessing, length)
+        data = DetectionData(settings, splits, module.spec.preprocessing, length)
         trainer.fit(module, datamodule=data, ckpt_path=folder.last if resumed_step else None)
         if trainer.global_step < length.steps:
             say(f"trainer.max_time or a callback stopped the run at step {trainer.global_step:,} of {length.steps:,}.")
@@ -76,7 +75,7 @@ def fit(settings: RunSettings, folder: RunFolder) -> None:
             folder.write_summary(summary)
 
 
-def _model(settings: RunSettings, splits: Splits, folder: RunFolder) -> tuple[Model, int]:
+def _start(settings: RunSettings, splits: Splits, folder: RunFolder) -> tuple[Start, int]:
     """The model to train, and the number of steps that it has behind it."""
     torch.manual_seed(settings.seed)
     if not folder.last.exists():
@@ -88,7 +87,7 @@ def _model(settings: RunSettings, splits: Splits, folder: RunFolder) -> tuple[Mo
         raise UserError(
             f"The data has changed since this run began. To train on, start anew with weights={folder.last}."
         )
-    return model, contents["global_step"]
+    return Start(model, contents.get("refining", False)), contents["global_step"]
 
 
 def _announce(module: YoloModule, splits: Splits, processes: int, device: torch.device, resumed_step: int) -> None:
@@ -100,6 +99,7 @@ def _announce(module: YoloModule, splits: Splits, processes: int, device: torch.
         f"Model: {parameters / 1e6:.1f} M parameters at {height}x{width} (height x width), {module.precision} on "
         f"{processes} x {device.type}, {module.settings.data.batch_size * processes} images a batch.\n"
         f"Epochs: {length.epochs}, steps: {length.steps:,}"
+        + (f"; freeze_backbone_epochs={length.frozen_epochs}" if length.frozen_epochs else "")
         + (f"; resuming after step {resumed_step:,}." if resumed_step else ".")
     )
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytorch_lightning as pl
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from yolov3.checkpoint import checkpoint_contents
 from yolov3.data.geometry import Sample
@@ -25,6 +25,9 @@ from yolov3.training.cpu_gradients import use_matrix_gradients
 from yolov3.training.ema import WeightAverage
 from yolov3.training.optimizers import build_optimizer
 from yolov3.training.schedule import RunLength, rate_factor
+from yolov3.training.start import Start
+
+REFINING_RATE = 0.1
 
 
 class Validation(NamedTuple):
@@ -35,9 +38,10 @@ class Validation(NamedTuple):
 
 class YoloModule(pl.LightningModule):
     def __init__(
-        self, model: Model, settings: RunSettings, length: RunLength, val_labels: LabelSet, precision: str
+        self, start: Start, settings: RunSettings, length: RunLength, val_labels: LabelSet, precision: str
     ) -> None:
         super().__init__()
+        model, self.refining = start
         self.network = model.network.to(memory_format=torch.channels_last)
         self.spec, self.settings, self.length = model.spec, settings, length
         self.val_labels, self.precision = val_labels, precision
@@ -64,22 +68,27 @@ class YoloModule(pl.LightningModule):
         optimizer = build_optimizer(
             self.network, settings.optimizer, self.trainer.world_size, settings.starts_pretrained, fused
         )
+        share = REFINING_RATE if self.refining else 1
         schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: rate_factor(step, settings.schedule, self.length)
+            optimizer, lambda step: share * rate_factor(step, settings.schedule, self.length)
         )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_fit_start(self) -> None:
         self.average.follow(self.network, self.device)
+        norms = [layer for layer in self.network.modules() if isinstance(layer, nn.BatchNorm2d | nn.SyncBatchNorm)]
+        self._held_norms = norms if self.refining else []
         if (self.device.type, self.precision, torch.backends.cpu.get_cpu_capability()) == ("cpu", "fp32", "AVX2"):
             use_matrix_gradients(self.network)
 
     def on_train_batch_start(self, batch: TrainBatch, batch_idx: int) -> None:
-        if self.settings.freeze_backbone_epochs:
-            thawed = self.current_epoch >= self.settings.freeze_backbone_epochs
+        if self.length.frozen_epochs:
+            thawed = self.current_epoch >= self.length.frozen_epochs
             for layer in self.network.backbone_layers():
                 if layer.training != thawed:
                     layer.train(thawed).requires_grad_(thawed)  # eval mode holds its BatchNorm statistics too
+        for norm in self._held_norms:
+            norm.training = False
         # Dropout, in backbones that have it, must depend on the position alone for a resumed run to repeat.
         position = [self.settings.seed, self.current_epoch, batch_idx, self.global_rank]
         on_gpu = self.device.type == "cuda"
@@ -152,7 +161,7 @@ class YoloModule(pl.LightningModule):
         return checkpoint_contents(self.averaged_model, validation)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(self.model_contents())
+        checkpoint.update(self.model_contents(), refining=self.refining)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.average.network.load_state_dict(checkpoint["weights"])

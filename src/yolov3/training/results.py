@@ -1,5 +1,6 @@
 """What each validation leaves behind: its row of scores, its predictions, and best.ckpt when it is the best."""
 
+import time
 from typing import Any
 
 import pytorch_lightning as pl
@@ -25,12 +26,16 @@ class Results(pl.Callback):
         if trainer.should_stop:
             trainer.check_val_every_n_epoch = 1
 
+    def on_validation_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self._started = time.perf_counter()
+
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         validation = self.module.validation
         if trainer.sanity_checking or not validation:
             return
         self.final = {**validation.scores.summary, "loss": validation.loss}
-        log_row(trainer, {f"val/{name}": value for name, value in self.final.items() if value is not None})
+        row = {f"val/{name}": value for name, value in self.final.items() if value is not None}
+        log_row(trainer, row | {"speed/val_seconds": time.perf_counter() - self._started})
         monitor = self.module.settings.checkpoint.monitor
         improved = not self.best or (self.final[monitor] or 0) >= (self.best[monitor] or 0)
         if improved:

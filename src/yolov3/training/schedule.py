@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from yolov3.settings import RunSettings, ScheduleSettings, StepSettings
 
 VALIDATIONS = 10  # in a run, under `check_val_every_n_epoch: auto`
+PRETRAINED_LENGTH = 0.4  # of an automatic length: such a start converges sooner, and then only overfits
+FROZEN_STEPS = 1000  # under `freeze_backbone_epochs: auto`
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class RunLength:
     steps: int
     batches: int
     validate_every: int  # epochs
+    frozen_epochs: int
 
 
 def run_length(settings: RunSettings, images: int, world_size: int) -> RunLength:
@@ -28,12 +31,17 @@ def run_length(settings: RunSettings, images: int, world_size: int) -> RunLength
         steps = trainer.max_epochs * steps_per_epoch
         steps = steps if trainer.max_steps < 0 else min(steps, trainer.max_steps)
     else:
-        steps = automatic_epochs(images) * steps_per_epoch if trainer.max_steps < 0 else trainer.max_steps
+        automatic = automatic_epochs(images, settings.starts_pretrained) * steps_per_epoch
+        steps = automatic if trainer.max_steps < 0 else trainer.max_steps
     whole_epochs, more_steps = divmod(steps, steps_per_epoch)
     epochs = whole_epochs + bool(more_steps)
     every = trainer.check_val_every_n_epoch
     every = math.ceil(epochs / VALIDATIONS) if every == "auto" else every
-    return RunLength(epochs, batches, steps_per_epoch, steps, whole_epochs * batches + more_steps * accumulate, every)
+    frozen = settings.freeze_backbone_epochs
+    if frozen == "auto":  # a fresh neck has much to learn first, and meanwhile a step costs a third
+        frozen = math.ceil(FROZEN_STEPS / steps_per_epoch) if settings.backbone and settings.backbone.pretrained else 0
+    all_batches = whole_epochs * batches + more_steps * accumulate
+    return RunLength(epochs, batches, steps_per_epoch, steps, all_batches, every, min(frozen, epochs))
 
 
 def limited(batches: int, limit: int | float) -> int:
@@ -41,9 +49,9 @@ def limited(batches: int, limit: int | float) -> int:
     return min(batches, limit) if isinstance(limit, int) else math.ceil(batches * limit)
 
 
-def automatic_epochs(images: int) -> int:
+def automatic_epochs(images: int, pretrained: bool) -> int:
     """A small set needs many passes and a large one few: 20 images get 122, 300 get 20, and 620 or more get 12."""
-    return max(12, min(300, round(900 / images ** (2 / 3))))
+    return max(12, min(300, round(900 * (PRETRAINED_LENGTH if pretrained else 1) / images ** (2 / 3))))
 
 
 def rate_factor(step: int, settings: ScheduleSettings, length: RunLength) -> float:

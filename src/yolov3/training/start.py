@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from yolov3.console import say
 from yolov3.data.anchors import box_sizes, fit_anchors
 from yolov3.data.labels import LabelSet
 from yolov3.errors import UserError
+from yolov3.inference.classes import match_classes
 from yolov3.inference.loading import load_backbone_file, load_model
 from yolov3.inference.transfer import transfer_weights
 from yolov3.models import YOLOv3, pretrained
@@ -20,9 +21,16 @@ from yolov3.settings import ModelSettings, RunSettings
 from yolov3.spec import MAX_STRIDE, Head, ModelSpec, Preprocessing
 from yolov3.targets import instantiate
 
+DARKNET53_CHANNELS = 256  # of its finest map
 
-def starting_model(settings: RunSettings, labels: LabelSet) -> Model:
-    return _fine_tuned(settings, labels) if settings.weights else _new(settings, labels)
+
+class Start(NamedTuple):
+    model: Model
+    refining: bool  # the `refine` setting, settled
+
+
+def starting_model(settings: RunSettings, labels: LabelSet) -> Start:
+    return _fine_tuned(settings, labels) if settings.weights else Start(_new(settings, labels), refining=False)
 
 
 def _new(settings: RunSettings, labels: LabelSet) -> Model:
@@ -32,6 +40,9 @@ def _new(settings: RunSettings, labels: LabelSet) -> Model:
     if imagenet and settings.backbone.target == "yolov3.models.Darknet":
         backbone |= pretrained.darknet_arguments(imagenet)
     neck = settings.model.model_dump(exclude={"anchors"})
+    if neck["width"] == "auto":
+        with torch.device("meta"):
+            neck["width"] = min(1, max(0.25, instantiate(backbone).channels[0] / DARKNET53_CHANNELS))
     heads = [Head(stride=MAX_STRIDE >> level, anchors=((1, 1),) * 3) for level in range(len(settings.model.channels))]
     architecture = {"_target_": "yolov3.models.YOLOv3", "backbone": backbone, **neck}
     model = build_model(_spec(settings, labels, architecture, heads, "letterbox"))
@@ -59,14 +70,18 @@ def _imagenet_model(start: bool | str | None, backbone: dict[str, Any]) -> Any:
     return pretrained.fetch(name)
 
 
-def _fine_tuned(settings: RunSettings, labels: LabelSet) -> Model:
+def _fine_tuned(settings: RunSettings, labels: LabelSet) -> Start:
     assert settings.weights
     cfg, names = (Path(path) if path else None for path in (settings.weights_cfg, settings.weights_names))
     source = load_model(Path(settings.weights), cfg, names, settings.trust)
     spec = source.spec
     model = build_model(_spec(settings, labels, spec.architecture, spec.heads, spec.preprocessing.resize))
     say(f"The network is that of {settings.weights}. {transfer_weights(source, model)}")
-    return model
+    knows_all = len(match_classes(labels.class_names, spec.class_names)) == len(labels.class_names)
+    refining = knows_all if settings.refine == "auto" else settings.refine
+    if refining:
+        say("It is refined at a tenth of the rate, with its BatchNorm statistics held. refine=false trains it in full.")
+    return Start(model, refining)
 
 
 def _spec(

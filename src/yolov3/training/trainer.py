@@ -65,7 +65,7 @@ def build_trainer(
     if rank.world_size > 1 or own.strategy == "ddp":
         # Looking for unused parameters allows freezing. It also stops DDP from regrouping the gradients after the
         # first step, which would change the order of summation in a resumed run.
-        flexible = not on_gpu or own.deterministic or settings.freeze_backbone_epochs > 0
+        flexible = not on_gpu or own.deterministic or length.frozen_epochs > 0
         strategy = DDPStrategy(find_unused_parameters=flexible, gradient_as_bucket_view=True)
     timers = [Timer(own.max_time, verbose=False)] if own.max_time else []  # first, so that the others see it stop
     return pl.Trainer(
