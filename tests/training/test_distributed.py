@@ -47,6 +47,7 @@ def runs(data, small, trained, prepare, train):
         devices = f"trainer.devices={processes}"
         still = [
             f"weights={trained.best}",
+            "refine=false",
             f"data.root={data}",
             "data.image_size=64",
             "trainer.accelerator=cpu",
