@@ -108,10 +108,10 @@ def test_the_schedules():
 @pytest.mark.parametrize(
     ("overrides", "images", "epochs", "frozen"),
     [
-        ([], 27, 100, 0),
+        ([], 27, 133, 0),
         (["backbone=timm/resnet18"], 27, 40, 40),
         (["backbone=timm/resnet18"], 20_000, 12, 1),
-        (["backbone=timm/resnet18", "backbone.pretrained=null"], 27, 100, 0),
+        (["backbone=timm/resnet18", "backbone.pretrained=null"], 27, 133, 0),
         (["backbone=timm/resnet18", "freeze_backbone_epochs=0"], 27, 40, 0),
         (["weights=model.ckpt"], 27, 40, 0),
     ],
