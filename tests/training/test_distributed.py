@@ -57,7 +57,8 @@ def runs(data, small, trained, prepare, train):
         own = {split: prepare(*still, f"data.val={split}", "postprocess.conf=0.05") for split in SPLITS}
         for preset in ("darknet", "modern"):  # with a few images each, some rank has only blank ones
             split = ["data.train=blanks", "augment.mosaic=0", f"data.batch_size={8 // processes}"]
-            own[preset] = prepare(*still, f"loss={preset}", *split, *callback("KeepGradients"))
+            exact = "trainer.precision=fp32"  # bf16 rounds each process's share of a gradient to three digits
+            own[preset] = prepare(*still, exact, f"loss={preset}", *split, *callback("KeepGradients"))
         if processes == 4:
             longer = [*small, devices, "data.batch_size=2", "freeze_backbone_epochs=1"]
             own["unbroken"] = prepare(*longer)
