@@ -65,7 +65,7 @@ def contenders(folder: Path, everything: bool) -> dict[str, Callable[[], object]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--rounds", type=int, default=30)
     parser.add_argument("--all", action="store_true", help="also time OpenVINO in float, and ONNX Runtime")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -17,12 +17,10 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import torch
 
 from yolov3.data.labels import LabelSet
 from yolov3.errors import import_extra
-from yolov3.inference.runtimes import INPUT
-from yolov3.models.network import to_input
+from yolov3.inference.runtimes import INPUT, runtime_input
 from yolov3.preprocess import preprocess
 from yolov3.spec import Preprocessing
 
@@ -40,7 +38,7 @@ class Calibration:
     def __iter__(self) -> Iterator[dict[str, np.ndarray]]:
         for index in self.indices:
             canvas, _ = preprocess(self.labels.image(index), self.preprocessing)
-            yield {INPUT: to_input(torch.from_numpy(canvas)[None]).contiguous().numpy()}
+            yield {INPUT: runtime_input(canvas[None])}
 
 
 def float_nodes(graph: Any) -> list[str]:
@@ -95,7 +93,7 @@ def quantised_openvino(model: Any, calibration: Calibration) -> Any:
             nncf.Dataset(calibration),
             subset_size=len(calibration),
             preset=nncf.QuantizationPreset.MIXED,  # LeakyReLU's output is lopsided, so activations get a zero point
-            ignored_scope=nncf.IgnoredScope(names=first + sorted(decoding), validate=False),
+            ignored_scope=nncf.Scope(names=first + sorted(decoding), validate=False),
             advanced_parameters=nncf.AdvancedQuantizationParameters(
                 overflow_fix=nncf.OverflowFix.ENABLE, activations_range_estimator_params=full_range
             ),

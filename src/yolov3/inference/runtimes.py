@@ -9,11 +9,15 @@ from pydantic import ValidationError
 from torch import Tensor
 
 from yolov3.errors import UserError, import_extra
-from yolov3.models.network import to_input
 from yolov3.spec import ModelSpec
 
 INPUT, OUTPUT = "images", "decoded"
 METADATA_KEY = "yolov3"  # holds the model's spec as JSON
+
+
+def runtime_input(images: np.ndarray) -> np.ndarray:
+    """uint8 [batch, height, width, 3] to an export's input. torch's threads would spin on into the runtime's turn."""
+    return np.divide(images.transpose(0, 3, 1, 2), 255, dtype=np.float32, order="C")
 
 
 class Runtime:
@@ -23,7 +27,7 @@ class Runtime:
         raise NotImplementedError
 
     def output(self, name: str, images: Tensor) -> np.ndarray:
-        return self.run(name, to_input(images).contiguous().numpy())
+        return self.run(name, runtime_input(images.numpy()))
 
     def __call__(self, images: Tensor) -> Tensor:
         return torch.from_numpy(self.output(OUTPUT, images))

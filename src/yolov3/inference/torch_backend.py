@@ -1,7 +1,6 @@
 """A PyTorch network prepared for inference."""
 
 import copy
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -29,13 +28,24 @@ def folded(network: Network) -> Network:
     return network
 
 
-def _blocks(network: nn.Module) -> Iterator[Any]:
+def _sequences(network: nn.Module) -> list[Any]:
+    return [module for module in network.modules() if type(module).forward is nn.Sequential.forward]
+
+
+def _blocks(network: nn.Module) -> list[Any]:
     """Every plain sequence of a convolution, its norm and its activation."""
-    for module in list(network.modules()):
-        if type(module).forward is nn.Sequential.forward:
-            layers = list(module.children())
-            if len(layers) == 3 and type(layers[0]) is nn.Conv2d:
-                yield module
+    return [layers for layers in _sequences(network) if len(layers) == 3 and type(layers[0]) is nn.Conv2d]
+
+
+def _use_cpu_kernels(network: Network) -> None:
+    for block in _blocks(network):
+        if isinstance(block[1], nn.Identity) and (kernel := quickest(block[0], block[2])):
+            block[0] = kernel
+            del block[1:]
+    for layers in _sequences(network):
+        for index, layer in enumerate(layers):
+            if type(layer) is nn.Conv2d:
+                layers[index] = quickest(layer, nn.Identity()) or layer
 
 
 class TorchBackend:
@@ -49,10 +59,7 @@ class TorchBackend:
                 module.to(dtype)  # once, where autocast would cast them at every call
         if device.type == "cpu":
             with torch.autocast("cpu", enabled=False):  # a training loop may have it on
-                for block in _blocks(self.network):
-                    if isinstance(block[1], nn.Identity) and (kernel := quickest(block[0], block[2])):
-                        block[0] = kernel
-                        del block[1:]
+                _use_cpu_kernels(self.network)
 
     def __call__(self, images: Tensor) -> Tensor:
         return self.decode(self.raw(images))
