@@ -35,6 +35,6 @@ postprocess: # for validation; `yolov3 eval` takes them from the checkpoint
 
 checkpoint:
   monitor: ap # the score that picks best.ckpt and ranks a sweep
-  every_minutes: 10 # last.ckpt is written after every epoch, and this often within one
+  every_minutes: 10 # last.ckpt is written this often within an epoch, as well as between epochs
 
 callbacks: {} # more Lightning callbacks, each under a name and with a _target_

@@ -69,7 +69,8 @@ def test_a_refining_run_resumes_as_one(trained, scenes, prepare, train):
     assert_same_run(train(folder), train(*overrides, "trainer.accelerator=cpu"))
 
 
-def test_a_full_disk_is_reported_and_leaves_the_previous_checkpoint(small, prepare, train):
+def test_a_full_disk_is_reported_and_leaves_the_previous_checkpoint(small, prepare, train, monkeypatch):
+    monkeypatch.setattr("yolov3.training.saving.BRIEF_SECONDS", 0)  # so that last.ckpt is the next large file
     overrides = [*small, "trainer.check_val_every_n_epoch=3"]
     folder, limits = prepare(*overrides, *callback("FillDisk", step=8)), resource.getrlimit(resource.RLIMIT_FSIZE)
     try:
@@ -95,6 +96,17 @@ def test_a_long_epoch_is_saved_along_the_way(small, prepare, train):
     with pytest.raises(RuntimeError, match="planned"):
         train(folder)
     assert step_of(folder.last) == 4
+
+
+@pytest.mark.parametrize(("brief", "validate_every", "saved"), [(1e6, 5, 6), (1e6, 2, 12), (0, 5, 18)])
+def test_brief_epochs_are_saved_if_first_or_validated(small, prepare, train, monkeypatch, brief, validate_every, saved):
+    monkeypatch.setattr("yolov3.training.saving.BRIEF_SECONDS", brief)
+    length = ["trainer.max_epochs=5", f"trainer.check_val_every_n_epoch={validate_every}"]
+    folder = prepare(*small, *length, *callback("Crash", step=20))
+    with pytest.raises(RuntimeError, match="planned"):
+        train(folder)
+    assert step_of(folder.last) == saved
+    assert step_of(train(folder).last) == 30
 
 
 def test_a_new_run_leaves_an_existing_folder_alone(small, trained, cli):

@@ -1,4 +1,4 @@
-"""last.ckpt: written after every epoch, every few minutes within one, and when the run is told to stop."""
+"""last.ckpt: written at the end of an epoch, every few minutes within one, and when the run is told to stop."""
 
 import signal
 import time
@@ -12,6 +12,8 @@ from pytorch_lightning.plugins.io import CheckpointIO
 from yolov3.checkpoint import read_contents, write_contents
 from yolov3.runs import RunFolder
 from yolov3.training.guard import GPU_STEPS_PER_CHECK
+
+BRIEF_SECONDS = 15  # of work that may go unsaved at an epoch's end; on a few images a save takes as long as an epoch
 
 
 class Interrupted(BaseException):
@@ -41,7 +43,7 @@ class SaveLast(pl.callbacks.Checkpoint):
     def __init__(self, folder: RunFolder, every_minutes: float) -> None:
         self.folder, self.every_seconds = folder, 60 * every_minutes
         self._signal = 0
-        self._saved_at = time.monotonic()
+        self._saved_at, self._wanted = time.monotonic(), True
 
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         # These replace Lightning's handlers, which exit with status 0 and communicate from inside the handler.
@@ -58,8 +60,14 @@ class SaveLast(pl.callbacks.Checkpoint):
             return  # the ranks agree through the GPU, which the host would have to wait for
         self._save_or_stop(trainer, due=time.monotonic() - self._saved_at > self.every_seconds)
 
+    def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self._wanted = True
+
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        self._save_or_stop(trainer, due=True)
+        """The first epoch, the last and the validated ones are saved however brief they were."""
+        due = self._wanted or trainer.should_stop or time.monotonic() - self._saved_at > BRIEF_SECONDS
+        self._save_or_stop(trainer, due)
+        self._wanted = False
 
     def _save_or_stop(self, trainer: pl.Trainer, due: bool) -> None:
         wanted = [int(due), self._signal]
