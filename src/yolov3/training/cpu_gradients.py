@@ -18,13 +18,16 @@ def use_matrix_gradients(network: nn.Module) -> None:
         if type(layer) is nn.Conv2d and layer.in_channels >= FEWEST_CHANNELS:
             form = layer.kernel_size, layer.padding, layer.dilation, layer.groups, layer.padding_mode
             if form == ((3, 3), (1, 1), (1, 1), 1, "zeros") and layer.bias is None:
-                layer.__class__ = _Conv
+                layer.__class__ = _WinogradConv if winograd.suits(layer) else _PatchesConv
 
 
-class _Conv(nn.Conv2d):
+class _WinogradConv(nn.Conv2d):
     def forward(self, x: Tensor) -> Tensor:
-        if winograd.suits(self):
-            return _ByWinograd.apply(x, self.weight)
+        return _ByWinograd.apply(x, self.weight)
+
+
+class _PatchesConv(nn.Conv2d):
+    def forward(self, x: Tensor) -> Tensor:
         return _ByPatches.apply(x, self.weight, self.stride)
 
 
