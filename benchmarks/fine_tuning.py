@@ -24,7 +24,8 @@ TRIAL_STEPS = 60  # for timing a step of the scratch model
 def result(scratch: Path, data: str, *overrides: str) -> tuple[float, float]:
     once = ["logger=csv", "trainer.check_val_every_n_epoch=100000"]
     run = train(Path(tempfile.mkdtemp(dir=scratch)), "experiment=fast", f"data.root={data}", *once, *overrides)
-    return run.read_summary()["val/ap"], run.read_summary()["train_seconds"]
+    summary = run.read_summary()
+    return summary["val/ap"], summary["train_seconds"]
 
 
 def main() -> None:

@@ -1,5 +1,5 @@
-# For CPUs: a fifth of Darknet's width, three residual units, and nothing computed at full resolution.
+# For CPUs: a quarter of Darknet's width, six residual units, and nothing computed at full resolution.
 defaults: [darknet53]
 
-units: [0, 1, 1, 1]
-width: 0.1875
+units: [1, 2, 2, 1]
+width: 0.25

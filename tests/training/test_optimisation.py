@@ -10,7 +10,7 @@ from yolov3.models import Darknet, YOLOv3
 from yolov3.training.cpu_gradients import use_matrix_gradients
 from yolov3.training.ema import WeightAverage
 from yolov3.training.muon import Muon, orthogonalise
-from yolov3.training.optimizers import build_optimizer
+from yolov3.training.optimizers import automatic_backbone_factor, build_optimizer
 from yolov3.training.schedule import rate_factor, run_length
 
 
@@ -19,8 +19,10 @@ def small_network():
     return YOLOv3([18] * 3, Darknet([0, 0, 1, 1, 1], width=0.06), width=0.06).to(memory_format=torch.channels_last)
 
 
-def groups_by_name(network, *overrides, processes=1, pretrained=False):
-    optimizer = build_optimizer(network, settings_for(*overrides).optimizer, processes, pretrained, fused=True)
+def groups_by_name(network, *overrides, processes=1, refining=False):
+    settings = settings_for(*overrides)
+    factor = automatic_backbone_factor(settings, refining)
+    optimizer = build_optimizer(network, settings.optimizer, processes, factor, fused=True)
     groups = {parameter: group for group in optimizer.param_groups for parameter in group["params"]}
     return {name: groups[parameter] for name, parameter in network.named_parameters()}
 
@@ -43,6 +45,22 @@ def test_the_classic_recipe_has_its_two_rates():
 
 
 @pytest.mark.parametrize(
+    ("overrides", "refining", "share"),
+    [
+        ([], False, 1),
+        (["backbone=timm/resnet18"], False, 0.1),
+        (["weights=model.ckpt"], False, 0.5),
+        (["weights=model.ckpt"], True, 0.1),
+        (["weights=model.ckpt", "optimizer.backbone_lr_factor=0.3"], False, 0.3),
+    ],
+)
+def test_the_backbone_s_rate_suits_the_start(overrides, refining, share):
+    groups = groups_by_name(small_network(), "experiment=fast", "data.root=x", *overrides, refining=refining)
+    rates = {group["part"]: group["lr"] for group in groups.values() if group["kind"] == "hidden"}
+    assert rates["backbone"] == pytest.approx(share * rates["rest"])
+
+
+@pytest.mark.parametrize(
     ("overrides", "rate"),
     [(["optimizer=sgd"], 1e-3), (["optimizer=adamw"], 6e-3), (["optimizer=sgd", "optimizer.scale_lr=false"], 2.5e-4)],
 )
@@ -55,7 +73,7 @@ def test_fused_steps_on_channels_last_kernels_equal_plain_ones(name):
     fast = small_network()
     plain = copy.deepcopy(fast).to(memory_format=torch.contiguous_format)
     for network in (fast, plain):
-        optimizer = build_optimizer(network, settings_for(f"optimizer={name}").optimizer, 1, False, network is fast)
+        optimizer = build_optimizer(network, settings_for(f"optimizer={name}").optimizer, 1, 1, network is fast)
         generator = torch.Generator().manual_seed(0)
         for _ in range(3):
             for parameter in network.parameters():
@@ -108,10 +126,10 @@ def test_the_schedules():
 @pytest.mark.parametrize(
     ("overrides", "images", "epochs", "frozen"),
     [
-        ([], 27, 133, 0),
+        ([], 27, 80, 0),
         (["backbone=timm/resnet18"], 27, 40, 40),
         (["backbone=timm/resnet18"], 20_000, 12, 1),
-        (["backbone=timm/resnet18", "backbone.pretrained=null"], 27, 133, 0),
+        (["backbone=timm/resnet18", "backbone.pretrained=null"], 27, 80, 0),
         (["backbone=timm/resnet18", "freeze_backbone_epochs=0"], 27, 40, 0),
         (["weights=model.ckpt"], 27, 40, 0),
     ],

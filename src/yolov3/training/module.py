@@ -23,7 +23,7 @@ from yolov3.settings import RunSettings
 from yolov3.structures import EvalBatch, Targets, TrainBatch
 from yolov3.training.cpu_gradients import use_matrix_gradients
 from yolov3.training.ema import WeightAverage
-from yolov3.training.optimizers import build_optimizer
+from yolov3.training.optimizers import automatic_backbone_factor, build_optimizer
 from yolov3.training.schedule import RunLength, rate_factor
 from yolov3.training.start import Start
 
@@ -65,9 +65,8 @@ class YoloModule(pl.LightningModule):
         settings = self.settings
         # With fp16, a fused step would unscale the gradients only after they were clipped.
         fused = self.precision != "fp16" and self.device.type in ("cpu", "cuda")
-        optimizer = build_optimizer(
-            self.network, settings.optimizer, self.trainer.world_size, settings.starts_pretrained, fused
-        )
+        factor = automatic_backbone_factor(settings, self.refining)
+        optimizer = build_optimizer(self.network, settings.optimizer, self.trainer.world_size, factor, fused)
         share = REFINING_RATE if self.refining else 1
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda step: share * rate_factor(step, settings.schedule, self.length)

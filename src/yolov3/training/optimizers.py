@@ -6,21 +6,24 @@ import torch
 from torch import nn
 
 from yolov3.models import Network
-from yolov3.settings import MuonSettings, OptimizerSettings, SgdSettings
+from yolov3.settings import MuonSettings, OptimizerSettings, RunSettings, SgdSettings
 from yolov3.training.muon import Muon
 
-PRETRAINED_RATE = 0.1  # `backbone_lr_factor: auto`; at the full rate the first steps would undo the pretraining
+
+def automatic_backbone_factor(settings: RunSettings, refining: bool) -> float:
+    """At the full rate the first steps would undo the pretraining. A whole detector has no fresh neck to disturb it."""
+    if settings.weights and not refining:
+        return 0.5
+    return 0.1 if settings.starts_pretrained else 1
 
 
 def build_optimizer(
-    network: Network, settings: OptimizerSettings, world_size: int, pretrained: bool, fused: bool
+    network: Network, settings: OptimizerSettings, world_size: int, automatic_factor: float, fused: bool
 ) -> torch.optim.Optimizer:
     """Each group has a `part`, "backbone" or "rest", and a `kind`: "hidden" or "outer" kernels, or "vector"."""
     # Each process adds a batch, and the rate follows: linearly for SGD, by the square root for the others.
     scale = world_size ** (1 if isinstance(settings, SgdSettings) else 0.5) if settings.scale_lr else 1
-    factor = settings.backbone_lr_factor
-    if factor == "auto":
-        factor = PRETRAINED_RATE if pretrained else 1
+    factor = automatic_factor if settings.backbone_lr_factor == "auto" else settings.backbone_lr_factor
 
     groups: list[dict[str, Any]] = []
     for (part, kind), parameters in _sorted_parameters(network).items():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from yolov3.settings import RunSettings, ScheduleSettings, StepSettings
 
 VALIDATIONS = 10  # in a run, under `check_val_every_n_epoch: auto`
-PRETRAINED_LENGTH = 0.3  # of an automatic length: such a start converges sooner, and then only overfits
+PRETRAINED_LENGTH = 0.5  # of an automatic length: such a start converges sooner, and then only overfits
 FROZEN_STEPS = 1000  # under `freeze_backbone_epochs: auto`
 
 
@@ -50,8 +50,8 @@ def limited(batches: int, limit: int | float) -> int:
 
 
 def automatic_epochs(images: int, pretrained: bool) -> int:
-    """A small set needs many passes and a large one few: 20 images get 163, 300 get 27, and 1,000 or more get 12."""
-    return max(12, min(300, round(1200 * (PRETRAINED_LENGTH if pretrained else 1) / images ** (2 / 3))))
+    """A small set needs many passes and a large one few: 20 images get 98, 300 get 16, and 500 or more get 12."""
+    return max(12, min(300, round(720 * (PRETRAINED_LENGTH if pretrained else 1) / images ** (2 / 3))))
 
 
 def rate_factor(step: int, settings: ScheduleSettings, length: RunLength) -> float:
