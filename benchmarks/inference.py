@@ -24,6 +24,7 @@ from yolov3.models.build import Model, build_model
 from yolov3.spec import ModelSpec, Preprocessing
 
 BASELINE = "plain float32 eager, forward pass only"
+EQUAL_WORK = 3200  # the side of two matrices whose product takes the network's 65.9 GFLOP
 
 
 def full_model(example: torch.Tensor) -> Model:
@@ -60,13 +61,17 @@ def contenders(folder: Path, everything: bool) -> dict[str, Callable[[], object]
 
     detectors = {name: Detector.load(file, device="cpu") for name, file in files.items()}
     forward = torch.inference_mode()(lambda: model.network(example))
-    return {BASELINE: forward} | {name: lambda d=detector: d(image) for name, detector in detectors.items()}
+    runs = {BASELINE: forward} | {name: lambda d=detector: d(image) for name, detector in detectors.items()}
+    if everything:
+        matrix = torch.randn(EQUAL_WORK, EQUAL_WORK).to(pick_precision(torch.device("cpu")))
+        runs["as much arithmetic in one matrix product"] = lambda: matrix @ matrix
+    return runs
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=30)
-    parser.add_argument("--all", action="store_true", help="also time OpenVINO in float, and ONNX Runtime")
+    parser.add_argument("--all", action="store_true", help="also time the other exports, and the arithmetic alone")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         runs = contenders(Path(folder), args.all)

@@ -4,7 +4,7 @@
 
 Each peer model gets `--seconds`. We then train for more and more epochs, each a whole run with its own schedule,
 until we match the best peer. Scores are the final epoch's, from one evaluator; times leave validation out; both are
-medians over the seeds. The defaults take about an hour and a half on two cores.
+medians over the seeds. The defaults take over an hour on two cores.
 """
 
 import argparse
@@ -27,6 +27,7 @@ from yolov3.metrics import Evaluation, score
 from yolov3.structures import Prediction
 
 SIZE = 320
+HOPELESS = 0.05  # a peer this far below the best so far gets no more seeds; seeds span up to 0.04
 TIME_SHARE = 0.85  # of the peer's time, which our longest run aims at so that it does not go over
 
 
@@ -42,7 +43,7 @@ def summarised(name: str, results: list[Result]) -> Result:
     return Result(ap, seconds, results[0].weights)
 
 
-def peer_result(args: argparse.Namespace, scratch: Path, data: str, val: LabelSet, model: str) -> Result:
+def peer_result(args: argparse.Namespace, scratch: Path, data: str, val: LabelSet, model: str, best: float) -> Result:
     indices, results = range(len(val)), []
     for seed in range(args.seeds):
         request = {"model": model, "data": data, "size": SIZE, "seconds": args.seconds, "seed": seed}
@@ -52,6 +53,8 @@ def peer_result(args: argparse.Namespace, scratch: Path, data: str, val: LabelSe
         predictions = [Prediction(own[:, :4], own[:, 4], own[:, 5].astype(np.int64)) for own in rows]
         evaluation = Evaluation.of(val.class_names, indices, predictions, [val.truth(index) for index in indices])
         results.append(Result(score(evaluation).summary["ap"], answer["seconds"], answer["weights"]))
+        if max(own.ap for own in results) < best - HOPELESS:
+            break
     return summarised(f"{model}, {answer['epochs']} epochs", results)
 
 
@@ -96,7 +99,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         data = write_yolo_copy(scratch / "data", *splits)
-        peer = max(peer_result(args, scratch, data, splits.val, model) for model in args.models)
+        peer = Result(-1, 0, "")
+        for model in args.models:
+            peer = max(peer, peer_result(args, scratch, data, splits.val, model, peer.ap))
         for epochs in args.epochs:
             if (ours := our_result(args, scratch, epochs)).ap >= peer.ap:
                 print(f"The best peer's ap is reached {peer.seconds / ours.seconds:.1f}x sooner.")

@@ -72,5 +72,5 @@ def test_result_files_are_in_the_official_forms(cli, tmp_path, model, data):
 )
 def test_trained_models_score_as_in_darknet(cli, shared, name, folder, darknet):
     model, names = shared / f"darknet/nano-{name}.weights", shared / f"darknet/{name}.names"
-    found = scores(cli("eval", model, shared / "data" / folder, "--names", names, "--precision", "fp32", *AS_DARKNET))
+    found = scores(cli("eval", model, shared / "data" / folder, "--names", names, *AS_DARKNET))
     assert {key: found[key] for key in darknet} == pytest.approx(darknet, abs=0.01)

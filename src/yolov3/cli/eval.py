@@ -38,7 +38,7 @@ def run(argv: list[str]) -> int:
     from yolov3.metrics import score
 
     keep_freed_memory()
-    backend, validation = open_backend(args.model, model_settings(args), as_validated=True)
+    backend, validation = open_backend(args.model, model_settings(args), for_scoring=True)
     labels = open_split(*scoring_data(args, validation))
     before, after = backend.spec.preprocessing, backend.spec.postprocessing
     say(

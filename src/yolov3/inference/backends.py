@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+import torch
 from pydantic import ValidationError
 from torch import Tensor
 
@@ -54,25 +55,27 @@ class Settings:
         return spec.model_copy(update={"preprocessing": before, "postprocessing": after})
 
 
-def open_backend(path: Path, settings: Settings, as_validated: bool = False) -> tuple[Backend, dict[str, Any]]:
+def open_backend(path: Path, settings: Settings, for_scoring: bool = False) -> tuple[Backend, dict[str, Any]]:
     """The back end, and how the model was validated if it was trained here.
 
-    `as_validated` makes the precision default to the one that validation ran in, where this device has it.
+    A score should not depend on the machine, so `for_scoring` makes the default precision fp32, or the one that
+    validation ran in where this device has it.
     """
     path = model_file(path)
     backend: Backend
     validation: dict[str, Any] = {}
+    repeatable = for_scoring and settings.precision == "auto"
     if runtime := RUNTIMES.get(path.suffix.lower()):
         refuse_darknet_options(path, settings.cfg, settings.names)
-        backend = runtime(path, settings.device, settings.precision)
+        backend = runtime(path, settings.device, "fp32" if repeatable else settings.precision)
     else:
         device = pick_device(settings.device)
         dtype = pick_precision(device, settings.precision)
         model, validation = load_trainable(path, settings.cfg, settings.names, settings.trust)
-        if as_validated and settings.precision == "auto":
-            logged = validation.get("precision")
-            if logged == "fp32" or (logged == "fp16" and device.type == "cuda"):  # `auto` is bf16 wherever it can be
-                dtype = PRECISIONS[logged]
+        if repeatable:
+            logged = PRECISIONS.get(validation.get("precision", ""))
+            on_hand = logged == dtype or (logged == torch.float16 and device.type == "cuda")
+            dtype = logged if logged and on_hand else torch.float32
         backend = TorchBackend(model, device, dtype)
     backend.spec = settings.applied_to(backend.spec)
     return backend, validation
