@@ -34,6 +34,7 @@ def main() -> None:
     parser.add_argument("starts", nargs="+", help="one override each")
     parser.add_argument("--val", default="test")
     parser.add_argument("--folds", type=int, default=3)
+    parser.add_argument("--epochs", default="auto", help="the length of the pretrained runs")
     args = parser.parse_args()
     own = open_splits(DataSource(root=args.data), val=args.val)
     everything = joined(own, "all")
@@ -49,7 +50,7 @@ def main() -> None:
         copies = {split: write_yolo_copy(scratch / split, *sets) for split, sets in splits.items()}
         pace = result(scratch, copies["own split"], f"trainer.max_steps={TRIAL_STEPS}")[1] / TRIAL_STEPS
         for split, data in copies.items():
-            row = [result(scratch, data, start) for start in args.starts]
+            row = [result(scratch, data, start, f"trainer.max_epochs={args.epochs}") for start in args.starts]
             steps = round(max(seconds for _, seconds in row) / pace)
             rows.append([*row, result(scratch, data, f"trainer.max_steps={steps}")])
             print(f"{split:<12}", *(f"{ap:8.3f}{seconds:5.0f} s" for ap, seconds in rows[-1]), flush=True)
