@@ -123,3 +123,20 @@ def test_fast_dev_run_takes_one_step_and_scores_one_batch(small, train):
 def test_a_run_that_runs_out_of_time_is_scored(small, train):
     folder = train(*small, "trainer.max_epochs=10000", "trainer.max_time=00:00:00:01")
     assert read_rows(folder.metrics)[-1]["val/ap"] and folder.best.exists() and folder.read_summary()["train/loss"]
+
+
+def test_compiling_ends_however_many_input_sizes_there_are(small, train, monkeypatch):
+    graphs, sizes = [], set()
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    def compile_and_watch(forward, compile=torch.compile, **options):
+        compiled = compile(forward, backend=backend, **options)
+        return lambda images: sizes.add(images.shape) or compiled(images)
+
+    monkeypatch.setattr(torch, "compile", compile_and_watch)
+    with torch._dynamo.config.patch(recompile_limit=2):
+        train(*small, "compile=true", "augment.random_sizes=[1,4]", "data.batch_size=2", "trainer.max_steps=60")
+    assert len(sizes) > len(graphs) == 2

@@ -51,8 +51,8 @@ class YoloModule(pl.LightningModule):
         self.grad_norm = torch.zeros(())
         self.validation: Validation | None = None
         self._val_losses: dict[int, float] = {}  # by each batch's first image
-        if settings.compile:  # with random sizes, one graph for all of them instead of one for each
-            self.network.compile(dynamic=settings.augment.random_sizes is not None)
+        if settings.compile:  # Inductor specialises convolutions to each input size, even with dynamic=True
+            self.network.compile(dynamic=False)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """uint8 [batch, height, width, 3] to each head's raw map."""
