@@ -98,6 +98,14 @@ def test_a_long_epoch_is_saved_along_the_way(small, prepare, train):
     assert step_of(folder.last) == 4
 
 
+def test_epochs_of_one_step_are_saved_as_often_as_asked(small, prepare, train):
+    length = ["trainer.limit_train_batches=1", "trainer.max_epochs=5", "trainer.check_val_every_n_epoch=5"]
+    folder = prepare(*small, *length, "checkpoint.every_minutes=1e-9", *callback("Crash", step=4))
+    with pytest.raises(RuntimeError, match="planned"):
+        train(folder)
+    assert step_of(folder.last) == 3
+
+
 @pytest.mark.parametrize(("brief", "validate_every", "saved"), [(1e6, 5, 6), (1e6, 2, 12), (0, 5, 18)])
 def test_brief_epochs_are_saved_if_first_or_validated(small, prepare, train, monkeypatch, brief, validate_every, saved):
     monkeypatch.setattr("yolov3.training.saving.BRIEF_SECONDS", brief)

@@ -65,8 +65,8 @@ class SaveLast(pl.callbacks.Checkpoint):
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         """The first epoch, the last and the validated ones are saved however brief they were."""
-        due = self._wanted or trainer.should_stop or time.monotonic() - self._saved_at > BRIEF_SECONDS
-        self._save_or_stop(trainer, due)
+        overdue = time.monotonic() - self._saved_at > min(BRIEF_SECONDS, self.every_seconds)
+        self._save_or_stop(trainer, due=self._wanted or trainer.should_stop or overdue)
         self._wanted = False
 
     def _save_or_stop(self, trainer: pl.Trainer, due: bool) -> None:
