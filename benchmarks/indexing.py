@@ -24,7 +24,7 @@ import cv2
 import numpy as np
 import psutil
 
-from yolov3.data import loading
+from yolov3.data.index import loading
 from yolov3.data.source import DataSource, open_split
 from yolov3.settings import AugmentSettings
 from yolov3.spec import Preprocessing

@@ -14,14 +14,14 @@ import cv2
 import torch
 
 from yolov3 import Detector
-from yolov3.checkpoint import checkpoint_contents, write_contents
-from yolov3.darknet.official import STOCK_HEADS, native
 from yolov3.data.source import SHAPES, DataSource, open_training_split
 from yolov3.export.formats import write_onnx, write_openvino
 from yolov3.export.int8 import Calibration
 from yolov3.hardware import pick_precision
 from yolov3.models.build import Model, build_model
 from yolov3.spec import ModelSpec, Preprocessing
+from yolov3.storage.checkpoint import checkpoint_contents, write_contents
+from yolov3.storage.darknet.official import STOCK_HEADS, native
 
 BASELINE = "plain float32 eager, forward pass only"
 EQUAL_WORK = 3200  # the side of two matrices whose product takes the network's 65.9 GFLOP

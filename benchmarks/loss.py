@@ -8,9 +8,9 @@ import torch
 from plain import median_seconds, per_box_loss
 
 from yolov3.config.compose import Composer
-from yolov3.darknet.official import STOCK_HEADS
 from yolov3.hardware import keep_freed_memory
 from yolov3.loss import YoloLoss
+from yolov3.storage.darknet.official import STOCK_HEADS
 from yolov3.structures import Targets
 
 BATCH, SIDE, CLASSES = 8, 416, 80

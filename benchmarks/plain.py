@@ -8,17 +8,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from yolov3.spec import Head
+from yolov3.spec import HeadSpec
 from yolov3.structures import Targets
 
 
-def per_box_loss(maps: Sequence[Tensor], heads: Sequence[Head], targets: Targets) -> Tensor:
+def per_box_loss(maps: Sequence[Tensor], heads: Sequence[HeadSpec], targets: Targets) -> Tensor:
     """Gives the value of `loss=classic`, which the benchmarks check."""
     xyxy, labels = targets.xyxy.cpu(), targets.labels.cpu()
     return sum(_head_loss(output, head, xyxy, labels) for output, head in zip(maps, heads, strict=True))
 
 
-def _head_loss(output: Tensor, head: Head, xyxy: Tensor, labels: Tensor) -> Tensor:
+def _head_loss(output: Tensor, head: HeadSpec, xyxy: Tensor, labels: Tensor) -> Tensor:
     logits = output.unflatten(1, (len(head.anchors), -1)).permute(0, 1, 3, 4, 2).contiguous()
     anchors = torch.tensor(head.anchors)
     wanted, negative = torch.zeros(logits.shape), torch.ones(logits.shape[:4])

@@ -19,11 +19,11 @@ from peer import add_peer_option, ask, write_yolo_copy
 from plain import median_seconds
 
 from yolov3 import Detector
-from yolov3.checkpoint import load_checkpoint
 from yolov3.data.labels import LabelSet
 from yolov3.data.source import DataSource, open_splits
 from yolov3.export.formats import write_openvino
 from yolov3.metrics import Evaluation, score
+from yolov3.storage.checkpoint import load_checkpoint
 from yolov3.structures import Prediction
 
 SIZE = 320

@@ -10,14 +10,14 @@ import torch
 
 from yolov3.config.compose import Composer
 from yolov3.config.overrides import expand_shorthand
-from yolov3.spec import Head
+from yolov3.spec import HeadSpec
 from yolov3.structures import Targets
 
 ROOT = Path(__file__).parents[1]
 HEADS = (
-    Head(stride=32, anchors=((116, 90), (156, 198), (373, 326))),
-    Head(stride=16, anchors=((30, 61), (62, 45), (59, 119))),
-    Head(stride=8, anchors=((10, 13), (16, 30), (33, 23))),
+    HeadSpec(stride=32, anchors=((116, 90), (156, 198), (373, 326))),
+    HeadSpec(stride=16, anchors=((30, 61), (62, 45), (59, 119))),
+    HeadSpec(stride=8, anchors=((10, 13), (16, 30), (33, 23))),
 )
 # A network and an input small enough for a step to take a few milliseconds.
 SMALL = [

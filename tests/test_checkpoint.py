@@ -2,10 +2,10 @@ import pytest
 import torch
 
 from tests.support import HEADS
-from yolov3.checkpoint import checkpoint_contents, load_checkpoint, write_contents
 from yolov3.errors import UserError
 from yolov3.models.build import build_model
 from yolov3.spec import ModelSpec, Preprocessing
+from yolov3.storage.checkpoint import checkpoint_contents, load_checkpoint, write_contents
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from yolov3.errors import UserError
-from yolov3.files import replacing
 from yolov3.preprocess import resize
+from yolov3.storage.files import replacing
 
 Colour = tuple[int, int, int]
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from yolov3 import boxes
-from yolov3.spec import Head
+from yolov3.spec import HeadSpec
 
 MAX_LOG_SIZE = 12.0  # keeps exp() of a wild logit finite
 
@@ -36,7 +36,7 @@ class Slots(NamedTuple):
         return (offset - 0.5) / self.scale_x_y + 0.5, (boxes.sides(xyxy) / self.anchor).clamp(min=boxes.EPS).log()
 
 
-def head_slots(head: Head, rows: int, columns: int, device: torch.device) -> Slots:
+def head_slots(head: HeadSpec, rows: int, columns: int, device: torch.device) -> Slots:
     """One head's slots, ordered by row, column, anchor."""
     anchors = torch.tensor(head.anchors, dtype=torch.float32, device=device)
     y, x = torch.meshgrid(torch.arange(rows, device=device), torch.arange(columns, device=device), indexing="ij")
@@ -49,7 +49,7 @@ def head_slots(head: Head, rows: int, columns: int, device: torch.device) -> Slo
 class Grid:
     """The slots of a network at one input size, and tables to find the slot for a cell and an anchor."""
 
-    def __init__(self, heads: Sequence[Head], shapes: Sequence[tuple[int, int]], device: torch.device) -> None:
+    def __init__(self, heads: Sequence[HeadSpec], shapes: Sequence[tuple[int, int]], device: torch.device) -> None:
         parts = [head_slots(head, *shape, device) for head, shape in zip(heads, shapes, strict=True)]
         self.heads = tuple(heads)
         self.slots = Slots(*(torch.cat(field) for field in zip(*parts, strict=True)))
@@ -82,21 +82,21 @@ class Grid:
 
 
 @lru_cache(maxsize=64)
-def _cached_grid(heads: tuple[Head, ...], shapes: tuple[tuple[int, int], ...], device: torch.device) -> Grid:
+def _cached_grid(heads: tuple[HeadSpec, ...], shapes: tuple[tuple[int, int], ...], device: torch.device) -> Grid:
     with torch.inference_mode(False):  # a grid first built for validation is reused by the loss
         return Grid(heads, shapes, device)
 
 
-def grid_for(maps: Sequence[Tensor], heads: Sequence[Head]) -> Grid:
+def grid_for(maps: Sequence[Tensor], heads: Sequence[HeadSpec]) -> Grid:
     return _cached_grid(tuple(heads), tuple((m.shape[2], m.shape[3]) for m in maps), maps[0].device)
 
 
-def rows_of(output_map: Tensor, head: Head) -> Tensor:
+def rows_of(output_map: Tensor, head: HeadSpec) -> Tensor:
     """[batch, anchors * (5 + classes), h, w] to [batch, slots, 5 + classes]; a view of a channels-last map."""
     return output_map.permute(0, 2, 3, 1).reshape(output_map.shape[0], -1, output_map.shape[1] // len(head.anchors))
 
 
-def flatten(maps: Sequence[Tensor], heads: Sequence[Head]) -> Tensor:
+def flatten(maps: Sequence[Tensor], heads: Sequence[HeadSpec]) -> Tensor:
     """All heads' logits as float32 [batch, slots, 5 + classes]."""
     return torch.cat([rows_of(m, head) for m, head in zip(maps, heads, strict=True)], dim=1).float()
 

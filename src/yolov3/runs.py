@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from yolov3.files import replacing
 from yolov3.spec import Record
+from yolov3.storage.files import replacing
 
 
 class RunData(Record):
@@ -63,6 +63,11 @@ class RunFolder:
     def evaluation(self) -> Path:
         """Every prediction and truth of the latest validation."""
         return self.path / "evaluation.npz"
+
+    @property
+    def best_evaluation(self) -> Path:
+        """The same for the epoch of best.ckpt."""
+        return self.path / "best_evaluation.npz"
 
     @property
     def best(self) -> Path:

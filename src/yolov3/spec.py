@@ -14,7 +14,7 @@ class Record(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class Head(Record):
+class HeadSpec(Record):
     """How one output map is decoded."""
 
     stride: PositiveInt
@@ -45,7 +45,7 @@ class Postprocessing(Record):
 class ModelSpec(Record):
     architecture: dict[str, Any]  # `_target_` names the network's class; the other keys are its arguments
     class_names: tuple[str, ...] = Field(min_length=1)
-    heads: tuple[Head, ...] = Field(min_length=1)  # in the order of the network's outputs
+    heads: tuple[HeadSpec, ...] = Field(min_length=1)  # in the order of the network's outputs
     preprocessing: Preprocessing
     postprocessing: Postprocessing = Postprocessing()
 

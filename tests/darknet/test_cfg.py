@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from tests.inference.models import COLOUR_CFG, COLOURS, colour_model, raw_outputs, save_checkpoint, write_numbers
-from yolov3.darknet import CfgNetwork
-from yolov3.darknet.reader import read_cfg
 from yolov3.errors import UserError
 from yolov3.inference.loading import load_model
+from yolov3.storage.darknet import CfgNetwork
+from yolov3.storage.darknet.reader import read_cfg
 
 NET = "[net]\nwidth=32\nheight=32\n"
 HEAD = "[convolutional]\nfilters=6\nactivation=linear\n[yolo]\nanchors=4,4\nclasses=1\n"

@@ -8,13 +8,13 @@ import pytest
 import torch
 
 from tests.inference.models import write_numbers
-from yolov3.darknet import CfgNetwork
-from yolov3.darknet.writer import write_darknet
 from yolov3.errors import UserError
 from yolov3.inference.loading import load_backbone_file, load_model
 from yolov3.inference.torch_backend import TorchBackend
 from yolov3.models import Darknet, TinyDarknet, YOLOv3
 from yolov3.models.network import to_input
+from yolov3.storage.darknet import CfgNetwork
+from yolov3.storage.darknet.writer import write_darknet
 
 FILE_BYTES = {"yolov3": 248_007_048, "yolov3-spp": 252_209_544, "yolov3-tiny": 35_434_956}
 

@@ -9,14 +9,14 @@ import pytest
 import torch
 
 from tests.inference.models import NARROW, raw_outputs, seeded_model
-from yolov3.darknet.official import STOCK_HEADS, TINY_HEADS
-from yolov3.darknet.writer import write_darknet
 from yolov3.errors import UserError
 from yolov3.export.verify import probe_batches
 from yolov3.inference.loading import load_model
 from yolov3.inference.torch_backend import TorchBackend
 from yolov3.models.network import to_input
 from yolov3.spec import Postprocessing
+from yolov3.storage.darknet.official import STOCK_HEADS, TINY_HEADS
+from yolov3.storage.darknet.writer import write_darknet
 
 WIDE_CENTRES = tuple(head.model_copy(update={"scale_x_y": 2.0}) for head in STOCK_HEADS)
 IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from tests.data.writers import CAT, DOG, SCENES, contents, dataset, edit, picture, read, refusal, source, write
-from yolov3.data import image_check
 from yolov3.data.formats.voc import VocReader
+from yolov3.data.index import image_check
 from yolov3.data.source import open_split, open_splits
 from yolov3.errors import UserError
 
@@ -138,7 +138,7 @@ def test_a_damaged_or_unwritable_cache_does_not_stop_reading(tmp_path, monkeypat
 def test_ranks_share_one_cache_and_need_no_torch(tmp_path):
     root = dataset(tmp_path / "set", "voc", MANY)
     code = (
-        "import sys; from yolov3.data.source import *; import yolov3.data.audit, yolov3.analysis.data_pictures\n"
+        "import sys; from yolov3.data.source import *; import yolov3.data.index.audit, yolov3.analysis.data_pictures\n"
         "print(open_splits(DataSource(root=sys.argv[1])).val.image_ids.tolist(), 'torch' in sys.modules)"
     )
     environment = {**os.environ, "YOLOV3_CACHE": str(tmp_path / "cache")}

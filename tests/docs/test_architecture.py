@@ -10,11 +10,11 @@ import pytest
 import torch
 
 from tests.support import HEADS, ROOT, read_rows, targets_of
-from yolov3.checkpoint import read_contents
 from yolov3.config.compose import Composer
 from yolov3.grid import Grid
 from yolov3.loss import YoloLoss
 from yolov3.runs import RunFolder
+from yolov3.storage.checkpoint import read_contents
 
 BRIEFLY = [
     *("data.image_size=64", "data.batch_size=4", "model.width=0.06", "model.blocks=[1,1,1]", "logger=csv"),

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from tests.support import HEADS
-from yolov3.checkpoint import checkpoint_contents, write_contents
 from yolov3.data.source import DataSource, open_split
 from yolov3.models.build import build_model
 from yolov3.spec import ModelSpec, Preprocessing
+from yolov3.storage.checkpoint import checkpoint_contents, write_contents
 
 READER = "my_format.CsvReader"
 CLASSES = ["circle", "square", "star", "triangle"]

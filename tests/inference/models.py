@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from PIL import Image
 
-from yolov3.checkpoint import checkpoint_contents, write_contents
-from yolov3.darknet.official import STOCK_HEADS
 from yolov3.models.build import build_model
 from yolov3.spec import ModelSpec, Preprocessing
+from yolov3.storage.checkpoint import checkpoint_contents, write_contents
+from yolov3.storage.darknet.official import STOCK_HEADS
 
 COLOURS = ("red", "green", "blue")
 COLOUR_CFG = """[net]

@@ -5,9 +5,9 @@ import torch
 from torch import nn
 
 from tests.inference.models import NARROW, seeded_model
+from yolov3.cpu.kernels import PackedConv, WinogradConv
 from yolov3.export.onnx_graph import Decoding
 from yolov3.export.verify import difference, probe_batches
-from yolov3.inference.cpu_kernels import PackedConv, WinogradConv
 from yolov3.inference.torch_backend import TorchBackend
 from yolov3.models.network import to_input
 from yolov3.postprocess import postprocess

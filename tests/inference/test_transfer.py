@@ -5,15 +5,15 @@ import torch
 
 from tests.inference.models import NARROW, colour_model, scene, seeded_model
 from yolov3 import Detector
-from yolov3.darknet.official import STOCK_HEADS
+from yolov3.class_names import match_classes
 from yolov3.errors import UserError
 from yolov3.export.verify import probe_batches
-from yolov3.inference.classes import match_classes
 from yolov3.inference.loading import load_model
 from yolov3.inference.torch_backend import TorchBackend
-from yolov3.inference.transfer import transfer_weights
 from yolov3.models.build import build_model
-from yolov3.spec import Head
+from yolov3.spec import HeadSpec
+from yolov3.storage.darknet.official import STOCK_HEADS
+from yolov3.storage.transfer import transfer_weights
 
 
 def backend(model):
@@ -31,7 +31,7 @@ def test_classes_match_by_name_one_to_one():
 
 def test_boxes_and_matching_classes_carry_over_to_new_anchors():
     source = seeded_model(names=("cat", "sofa", "dog"))
-    heads = [Head(stride=h.stride, anchors=[(w * 2, s / 3) for w, s in h.anchors]) for h in STOCK_HEADS]
+    heads = [HeadSpec(stride=h.stride, anchors=[(w * 2, s / 3) for w, s in h.anchors]) for h in STOCK_HEADS]
     target = seeded_model(names=("dog", "okapi", "couch", "yak"), heads=heads, seed=1)
     fresh = target.network.output_convs()[0].weight[6].clone()
     text = transfer_weights(source, target)

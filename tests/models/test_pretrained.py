@@ -9,10 +9,10 @@ import torch
 from safetensors.torch import save_file
 
 from tests.support import settings_for
-from yolov3.checkpoint import checkpoint_contents, checkpoint_from
 from yolov3.data.shapes import write_shapes
 from yolov3.data.source import DataSource, open_split
 from yolov3.errors import UserError
+from yolov3.storage.checkpoint import checkpoint_contents, checkpoint_from
 from yolov3.training.start import starting_model
 
 

@@ -6,8 +6,8 @@ import torch
 from torch import nn
 
 from tests.support import SMALL, settings_for
+from yolov3.cpu.gradients import use_matrix_gradients
 from yolov3.models import Darknet, YOLOv3
-from yolov3.training.cpu_gradients import use_matrix_gradients
 from yolov3.training.ema import WeightAverage
 from yolov3.training.muon import Muon, orthogonalise
 from yolov3.training.optimizers import automatic_backbone_factor, build_optimizer

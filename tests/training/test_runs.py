@@ -8,9 +8,9 @@ import torch
 
 from tests.support import read_rows
 from yolov3 import Detector
-from yolov3.checkpoint import load_checkpoint
 from yolov3.config.compose import Composer
 from yolov3.metrics import Evaluation
+from yolov3.storage.checkpoint import load_checkpoint
 
 CHOICES = [
     f"{group}={name}"

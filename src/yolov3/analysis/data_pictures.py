@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator, NullFormatter, ScalarFormatter
 from yolov3.data.anchors import shape_iou
 from yolov3.data.labels import LabelSet
 from yolov3.draw import SHEET_SIDE, contact_sheet, draw_boxes, save_image
-from yolov3.files import replacing
 from yolov3.preprocess import resize
+from yolov3.storage.files import replacing
 
 SAMPLES, COLUMNS = 16, 4
 MAX_DOTS = 5000

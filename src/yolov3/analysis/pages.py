@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from yolov3.files import replacing
+from yolov3.storage.files import replacing
 
 # Autoescape keeps every class and file name text. No template marks anything safe, and the script is given no data.
 _TEMPLATES = jinja2.Environment(

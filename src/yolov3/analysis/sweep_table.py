@@ -12,8 +12,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from yolov3.files import replacing, spreadsheet_text
 from yolov3.runs import RunFolder, SweepFolder
+from yolov3.storage.files import replacing, spreadsheet_text
 
 
 class Job(NamedTuple):

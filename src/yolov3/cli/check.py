@@ -12,7 +12,7 @@ from yolov3.cli.anchors import add_size_option, coverage_text, preprocessing_for
 from yolov3.cli.data_options import DATA_HELP, add_data_options, data_source
 
 if TYPE_CHECKING:
-    from yolov3.data.audit import Audit
+    from yolov3.data.index.audit import Audit
     from yolov3.spec import Preprocessing
 
 EXAMPLES = 10
@@ -30,7 +30,7 @@ def run(argv: list[str]) -> int:
     add_data_options(parser)
     args = parser.parse_args(argv)
 
-    from yolov3.data.audit import audit
+    from yolov3.data.index.audit import audit
     from yolov3.data.problems import describe
 
     preprocessing = preprocessing_for(args)
@@ -49,7 +49,7 @@ def run(argv: list[str]) -> int:
 
 def _default_folder(root: str) -> Path:
     """Never inside the data set, even when the command is run from there."""
-    from yolov3.files import cache_folder
+    from yolov3.storage.files import cache_folder
 
     folder = Path("outputs", "check", Path(root).name)
     return cache_folder() / "check" / folder.name if folder.resolve().is_relative_to(Path(root).resolve()) else folder

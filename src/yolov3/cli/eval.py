@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from yolov3.cli.data_options import DATA_HELP, add_data_options
-from yolov3.cli.model_options import add_model_options, model_settings, scoring_data
+from yolov3.cli.model_options import add_model_options, model_settings
+from yolov3.cli.scoring_data import scoring_data
 
 if TYPE_CHECKING:
     from yolov3.metrics import Scores

@@ -14,13 +14,13 @@ from yolov3.cli import worker
 from yolov3.cli.supervisor import Supervisor
 from yolov3.config.validate import checked, with_absolute_paths
 from yolov3.console import say
+from yolov3.data.augment.transforms import Transforms
 from yolov3.data.source import DataSource
-from yolov3.data.transforms import Transforms
 from yolov3.errors import UserError
-from yolov3.files import numbered
 from yolov3.ranks import current_rank
 from yolov3.runs import RunFolder
 from yolov3.settings import RunSettings
+from yolov3.storage.files import numbered
 
 
 def ready(settings: RunSettings) -> RunSettings:

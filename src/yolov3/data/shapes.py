@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from yolov3.files import cache_folder
+from yolov3.storage.files import cache_folder
 
 SIDE = 192
 SPLITS = {"train": 1024, "val": 128}

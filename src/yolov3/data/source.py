@@ -10,8 +10,8 @@ from pydantic import field_validator
 from yolov3.console import say
 from yolov3.data.formats.layout import find_layout
 from yolov3.data.formats.reader import Reader
+from yolov3.data.index.loading import Loaded, load
 from yolov3.data.labels import LabelSet
-from yolov3.data.loading import Loaded, load
 from yolov3.data.problems import Problem, describe
 from yolov3.data.shapes import shapes_folder
 from yolov3.data.split_names import Split, by_convention, full_name, matching, resolve, role

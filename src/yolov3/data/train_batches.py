@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from yolov3.data.geometry import Sample, Source, compose, mixup
+from yolov3.data.augment.geometry import LoadedImage, Sample, compose, mixup
+from yolov3.data.augment.transforms import Transforms
 from yolov3.data.labels import LabelSet
-from yolov3.data.transforms import Transforms
 from yolov3.preprocess import fitted_size, resize
 from yolov3.ranks import usable_cores
 from yolov3.settings import AugmentSettings
@@ -99,12 +99,12 @@ class TrainBatches(Dataset[TrainBatch]):
     def _read(self, index: int) -> np.ndarray:
         return resize(self.labels.image(index), self._loaded_size(index))
 
-    def _source(self, index: int) -> Source:
+    def _source(self, index: int) -> LoadedImage:
         image = self._cache[index] if self._cache else self._read(index)
         truth, size = self.labels.truth(index), self.labels.size(index)
         single = ~truth.crowd
         xyxy = truth.xyxy[single] * np.tile(np.divide(image.shape[1::-1], size[::-1]), 2).astype(np.float32)
-        return Source(Sample(image, xyxy, truth.labels[single], np.ones(len(xyxy), np.float32)), size)
+        return LoadedImage(Sample(image, xyxy, truth.labels[single], np.ones(len(xyxy), np.float32)), size)
 
 
 def pad_targets(samples: Sequence[Sample]) -> Targets:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import torch
 
 from yolov3.console import say
-from yolov3.darknet.writer import write_darknet
 from yolov3.data.eval_batches import EvalBatches
 from yolov3.data.labels import LabelSet
 from yolov3.errors import UserError
@@ -19,6 +18,7 @@ from yolov3.inference.torch_backend import TorchBackend
 from yolov3.metrics import score
 from yolov3.models.build import Model
 from yolov3.spec import Postprocessing
+from yolov3.storage.darknet.writer import write_darknet
 
 
 class Exported(NamedTuple):

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from rich.progress import track
 
+from yolov3.class_names import listing, match_classes
 from yolov3.console import console, say
 from yolov3.data.eval_batches import EvalBatches
 from yolov3.data.labels import LabelSet
 from yolov3.errors import UserError
 from yolov3.inference.backends import Backend
-from yolov3.inference.classes import listing, match_classes
 from yolov3.metrics import Evaluation
 from yolov3.postprocess import postprocess
 from yolov3.structures import EvalBatch, Prediction

@@ -4,16 +4,16 @@ from pathlib import Path
 
 from torch import nn
 
-from yolov3.checkpoint import Checkpoint, checkpoint_from, read_contents
-from yolov3.darknet.reader import backbone_numbers, read_darknet
-from yolov3.darknet.translate import translate
-from yolov3.darknet.weights import count, fill, stored_tensors
 from yolov3.errors import UserError
-from yolov3.inference.pth import StateDict, model_from_pth
 from yolov3.models import Backbone, Darknet, TinyDarknet
 from yolov3.models.blocks import Normalise
 from yolov3.models.build import Model
 from yolov3.runs import RunFolder
+from yolov3.storage.checkpoint import Checkpoint, checkpoint_from, read_contents
+from yolov3.storage.darknet.reader import backbone_numbers, read_darknet
+from yolov3.storage.darknet.translate import translate
+from yolov3.storage.darknet.weights import count, fill, stored_tensors
+from yolov3.storage.pth import StateDict, model_from_pth
 
 TORCH_SUFFIXES = (".ckpt", ".pth", ".pt")
 EXPORT_SUFFIXES = (".onnx", ".xml")

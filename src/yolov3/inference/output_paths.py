@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from yolov3.errors import UserError
-from yolov3.files import numbered
 from yolov3.inference.sources import Source
+from yolov3.storage.files import numbered
 
 SUBFOLDERS = ("labels", "crops", "heatmaps")
 

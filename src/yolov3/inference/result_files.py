@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from yolov3.data.labels import LabelSet
-from yolov3.files import replacing
 from yolov3.inference.output_paths import file_names
 from yolov3.metrics import Evaluation
+from yolov3.storage.files import replacing
 
 
 def write_coco_results(evaluation: Evaluation, labels: LabelSet, path: Path) -> None:

@@ -10,7 +10,7 @@ from torch.fx.experimental.optimization import fuse
 from torch.nn.utils import fuse_conv_bn_eval
 
 from yolov3 import grid
-from yolov3.inference.cpu_kernels import quickest
+from yolov3.cpu.kernels import quickest
 from yolov3.models import TimmBackbone
 from yolov3.models.build import Model
 from yolov3.models.network import Network, to_input

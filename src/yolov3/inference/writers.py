@@ -13,10 +13,10 @@ import numpy as np
 
 from yolov3.draw import save_image
 from yolov3.errors import UserError
-from yolov3.files import replacing, spreadsheet_text
 from yolov3.inference.detections import Detections
 from yolov3.inference.output_paths import OutputPaths, file_names
 from yolov3.inference.sources import VIDEO_SUFFIXES, Frame, Source, describe, opencv_path
+from yolov3.storage.files import replacing, spreadsheet_text
 
 Write = Callable[[Frame, Detections], None]
 

@@ -8,13 +8,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from yolov3 import boxes
+from yolov3.components import instantiate
 from yolov3.grid import Grid, flatten, grid_for
 from yolov3.loss.assigners import Assigner
 from yolov3.loss.ignore import IGNORE_RULES
 from yolov3.settings import LossSettings
-from yolov3.spec import Head
+from yolov3.spec import HeadSpec
 from yolov3.structures import Targets
-from yolov3.targets import instantiate
 
 TERMS = ("xy", "wh", "iou", "obj", "cls", "noobj")
 COUNTS = ("boxes", "positives", "ignored", "unassigned")
@@ -38,7 +38,7 @@ class Match(NamedTuple):
 
 
 class YoloLoss:
-    def __init__(self, settings: LossSettings, heads: Sequence[Head]) -> None:
+    def __init__(self, settings: LossSettings, heads: Sequence[HeadSpec]) -> None:
         self.settings, self.heads = settings, tuple(heads)
         self.assigner: Assigner = instantiate(settings.assigner.model_dump())
 

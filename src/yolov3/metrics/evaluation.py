@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from yolov3.errors import UserError
-from yolov3.files import replacing
+from yolov3.storage.files import replacing
 from yolov3.structures import Prediction, Truth
 
 NO_PREDICTION = Prediction(np.empty((0, 4), np.float32), np.empty(0, np.float32), np.empty(0, np.int64))

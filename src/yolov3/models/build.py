@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import torch
 
+from yolov3.components import instantiate
 from yolov3.errors import UserError
 from yolov3.models.network import Network
 from yolov3.spec import ModelSpec
-from yolov3.targets import instantiate
 
 OBJECTNESS_PRIOR = 0.005  # nearly every slot is background; starting there spares the first steps from learning it
 

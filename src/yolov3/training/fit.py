@@ -7,7 +7,7 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.loggers import Logger
 
-from yolov3.checkpoint import checkpoint_from, read_contents
+from yolov3.components import instantiate
 from yolov3.console import console, say
 from yolov3.data.source import DataSource, Splits, open_splits
 from yolov3.errors import UserError
@@ -15,7 +15,7 @@ from yolov3.hardware import keep_freed_memory
 from yolov3.ranks import current_rank
 from yolov3.runs import RunFolder
 from yolov3.settings import RunSettings
-from yolov3.targets import instantiate
+from yolov3.storage.checkpoint import checkpoint_from, read_contents
 from yolov3.training.datamodule import DetectionData
 from yolov3.training.guard import FiniteLossGuard
 from yolov3.training.loggers import SteppedWandb, build_loggers

@@ -9,9 +9,9 @@ import pytorch_lightning as pl
 from pytorch_lightning.loggers import Logger, TensorBoardLogger, WandbLogger
 
 from yolov3.errors import UserError, import_extra
-from yolov3.files import replacing
 from yolov3.runs import RunFolder
 from yolov3.settings import RunSettings
+from yolov3.storage.files import replacing
 
 
 def log_row(trainer: pl.Trainer, row: Mapping[str, float]) -> None:

@@ -7,8 +7,8 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor, nn
 
-from yolov3.checkpoint import checkpoint_contents
-from yolov3.data.geometry import Sample
+from yolov3.cpu.gradients import use_matrix_gradients
+from yolov3.data.augment.geometry import Sample
 from yolov3.data.labels import LabelSet
 from yolov3.data.source import DataSource
 from yolov3.data.train_batches import pad_targets
@@ -20,8 +20,8 @@ from yolov3.models.build import Model
 from yolov3.models.network import to_input
 from yolov3.postprocess import postprocess
 from yolov3.settings import RunSettings
+from yolov3.storage.checkpoint import checkpoint_contents
 from yolov3.structures import EvalBatch, Targets, TrainBatch
-from yolov3.training.cpu_gradients import use_matrix_gradients
 from yolov3.training.ema import WeightAverage
 from yolov3.training.optimizers import automatic_backbone_factor, build_optimizer
 from yolov3.training.schedule import RunLength, rate_factor

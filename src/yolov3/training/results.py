@@ -5,8 +5,8 @@ from typing import Any
 
 import pytorch_lightning as pl
 
-from yolov3.checkpoint import write_contents
 from yolov3.runs import RunFolder
+from yolov3.storage.checkpoint import write_contents
 from yolov3.training.loggers import log_row
 from yolov3.training.module import YoloModule
 

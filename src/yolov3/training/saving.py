@@ -9,8 +9,8 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.io import CheckpointIO
 
-from yolov3.checkpoint import read_contents, write_contents
 from yolov3.runs import RunFolder
+from yolov3.storage.checkpoint import read_contents, write_contents
 from yolov3.training.guard import GPU_STEPS_PER_CHECK
 
 BRIEF_SECONDS = 15  # of work that may go unsaved at an epoch's end; on a few images a save takes as long as an epoch

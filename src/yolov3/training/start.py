@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from yolov3.class_names import match_classes
+from yolov3.components import instantiate
 from yolov3.console import say
 from yolov3.data.anchors import box_sizes, fit_anchors
 from yolov3.data.labels import LabelSet
 from yolov3.errors import UserError
-from yolov3.inference.classes import match_classes
 from yolov3.inference.loading import load_backbone_file, load_model
-from yolov3.inference.transfer import transfer_weights
 from yolov3.models import YOLOv3, pretrained
 from yolov3.models.build import Model, build_model
 from yolov3.preprocess import checked_size, input_size
 from yolov3.settings import ModelSettings, RunSettings
-from yolov3.spec import MAX_STRIDE, Head, ModelSpec, Preprocessing
-from yolov3.targets import instantiate
+from yolov3.spec import MAX_STRIDE, HeadSpec, ModelSpec, Preprocessing
+from yolov3.storage.transfer import transfer_weights
 
 DARKNET53_CHANNELS = 256  # of its finest map
 
@@ -43,7 +43,9 @@ def _new(settings: RunSettings, labels: LabelSet) -> Model:
     if neck["width"] == "auto":
         with torch.device("meta"):
             neck["width"] = min(1, max(0.25, instantiate(backbone).channels[0] / DARKNET53_CHANNELS))
-    heads = [Head(stride=MAX_STRIDE >> level, anchors=((1, 1),) * 3) for level in range(len(settings.model.channels))]
+    heads = [
+        HeadSpec(stride=MAX_STRIDE >> level, anchors=((1, 1),) * 3) for level in range(len(settings.model.channels))
+    ]
     architecture = {"_target_": "yolov3.models.YOLOv3", "backbone": backbone, **neck}
     model = build_model(_spec(settings, labels, architecture, heads, "letterbox"))
 
@@ -85,7 +87,7 @@ def _fine_tuned(settings: RunSettings, labels: LabelSet) -> Start:
 
 
 def _spec(
-    settings: RunSettings, labels: LabelSet, architecture: dict[str, Any], heads: Sequence[Head], usual_resize: str
+    settings: RunSettings, labels: LabelSet, architecture: dict[str, Any], heads: Sequence[HeadSpec], usual_resize: str
 ) -> ModelSpec:
     """`heads` gives the strides, the anchors to keep, and how many to fit."""
     preprocessing = _preprocessing(settings, labels, usual_resize)
@@ -104,7 +106,7 @@ def _spec(
         architecture=architecture,
         class_names=labels.class_names,
         heads=tuple(
-            Head(stride=head.stride, anchors=own, scale_x_y=settings.loss.scale_x_y)
+            HeadSpec(stride=head.stride, anchors=own, scale_x_y=settings.loss.scale_x_y)
             for head, own in zip(heads, by_head, strict=True)
         ),
         preprocessing=preprocessing,

@@ -6,8 +6,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from yolov3.components import locate
 from yolov3.console import say
-from yolov3.data import cache
 from yolov3.data.formats.coco import CocoReader
 from yolov3.data.formats.raw import Collector, RawSplit
 from yolov3.data.formats.reader import Reader
@@ -15,9 +15,9 @@ from yolov3.data.formats.text import BadLabel
 from yolov3.data.formats.tree import Finder, Tree, absolute, base, parent
 from yolov3.data.formats.voc import VocReader
 from yolov3.data.formats.yolo import YoloReader
+from yolov3.data.index import cache
 from yolov3.data.split_names import Split
 from yolov3.errors import UserError, did_you_mean
-from yolov3.targets import locate
 
 READERS: dict[str, type[Reader]] = {"voc": VocReader, "coco": CocoReader, "yolo": YoloReader}
 BUILT_IN_FORMATS = ("auto", *READERS)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from yolov3.darknet.cfg import Section
 from yolov3.errors import did_you_mean
 from yolov3.models.blocks import MaxPool
+from yolov3.storage.darknet.cfg import Section
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "linear": nn.Identity,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from yolov3.data import cache
+from yolov3.data.index import cache
 from yolov3.data.problems import Problem
 from yolov3.data.progress import progress
 from yolov3.errors import UserError

@@ -6,14 +6,14 @@ from typing import Any
 
 from torch import Tensor
 
-from yolov3.darknet.names import class_names_for
-from yolov3.darknet.official import STOCK_HEADS, native
-from yolov3.darknet.reader import read_cfg
-from yolov3.darknet.translate import translate
-from yolov3.darknet.weights import stored_tensors
 from yolov3.errors import UserError
 from yolov3.models.build import Model, build_model
 from yolov3.spec import ModelSpec, Preprocessing
+from yolov3.storage.darknet.names import class_names_for
+from yolov3.storage.darknet.official import STOCK_HEADS, native
+from yolov3.storage.darknet.reader import read_cfg
+from yolov3.storage.darknet.translate import translate
+from yolov3.storage.darknet.weights import stored_tensors
 
 # A head's blocks, its output convolution, and the block before its upsampling.
 HEAD_NAMES = [

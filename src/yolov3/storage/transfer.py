@@ -3,10 +3,10 @@
 import torch
 from torch import nn
 
+from yolov3.class_names import listing, match_classes
 from yolov3.errors import UserError
-from yolov3.inference.classes import listing, match_classes
 from yolov3.models.build import Model
-from yolov3.spec import Head
+from yolov3.spec import HeadSpec
 
 
 @torch.no_grad()
@@ -37,7 +37,9 @@ def transfer_weights(source: Model, target: Model) -> str:
     return text + (f" Classes that start fresh: {listing(fresh)}." if fresh else " Nothing starts fresh.")
 
 
-def _transfer_rows(old: nn.Conv2d, new: nn.Conv2d, old_head: Head, new_head: Head, matches: dict[int, int]) -> None:
+def _transfer_rows(
+    old: nn.Conv2d, new: nn.Conv2d, old_head: HeadSpec, new_head: HeadSpec, matches: dict[int, int]
+) -> None:
     anchors = len(new_head.anchors)
     new_rows, old_rows = ([*range(5), *(5 + label for label in side)] for side in (matches, matches.values()))
     for name in ("weight", "bias"):

@@ -6,16 +6,16 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from yolov3.darknet.cfg import Section, parse_cfg
-from yolov3.darknet.names import class_names_for
-from yolov3.darknet.network import build_layers
-from yolov3.darknet.official import RELEASES
-from yolov3.darknet.translate import translate
-from yolov3.darknet.weights import count, fill, read_weights, stored_tensors
 from yolov3.errors import UserError
 from yolov3.models.build import Model, build_model
 from yolov3.preprocess import checked_size
-from yolov3.spec import Head, ModelSpec, Postprocessing, Preprocessing
+from yolov3.spec import HeadSpec, ModelSpec, Postprocessing, Preprocessing
+from yolov3.storage.darknet.cfg import Section, parse_cfg
+from yolov3.storage.darknet.names import class_names_for
+from yolov3.storage.darknet.network import build_layers
+from yolov3.storage.darknet.official import RELEASES
+from yolov3.storage.darknet.translate import translate
+from yolov3.storage.darknet.weights import count, fill, read_weights, stored_tensors
 
 IMAGENET_CLASSIFIER = 1000 * (1024 + 1)  # what darknet53.weights holds after the backbone
 
@@ -90,7 +90,7 @@ def _spec(text: str) -> ModelSpec:
         net.refuse("nms_iou must be at most 1.", "nms_iou")
     size = checked_size((net.number("height", int), net.number("width", int)))
     spec = ModelSpec(
-        architecture={"_target_": "yolov3.darknet.CfgNetwork", "cfg": text},
+        architecture={"_target_": "yolov3.storage.darknet.CfgNetwork", "cfg": text},
         class_names=("",) * classes,
         heads=heads,
         preprocessing=Preprocessing(size=size, resize="minimal" if net.flag("minimal_padding") else "letterbox"),
@@ -103,7 +103,7 @@ def _spec(text: str) -> ModelSpec:
     return spec.model_copy(update={"preprocessing": Preprocessing(size=size, resize="stretch")})
 
 
-def _head(section: Section, stride: int) -> Head:
+def _head(section: Section, stride: int) -> HeadSpec:
     sides = section.numbers("anchors", float)
     if len(sides) != 2 * section.number("num", int, max(1, len(sides) // 2)) or min(sides) <= 0:
         section.refuse("anchors must be `num` pairs of positive numbers.", "anchors")
@@ -112,7 +112,7 @@ def _head(section: Section, stride: int) -> Head:
     if not all(0 <= index < len(anchors) for index in mask):
         section.refuse(f"mask must pick among the anchors 0 to {len(anchors) - 1}.", "mask")
     scale = section.number("scale_x_y", float, 1.0)
-    return Head(stride=stride, anchors=tuple(anchors[index] for index in mask), scale_x_y=scale)
+    return HeadSpec(stride=stride, anchors=tuple(anchors[index] for index in mask), scale_x_y=scale)
 
 
 def _diou_beta(section: Section) -> float | None:

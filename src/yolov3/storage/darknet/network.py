@@ -5,11 +5,11 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from yolov3.darknet.cfg import Section, parse_cfg
-from yolov3.darknet.layers import Layer, build_layer
 from yolov3.errors import UserError
 from yolov3.models.network import Network
 from yolov3.spec import MAX_STRIDE
+from yolov3.storage.darknet.cfg import Section, parse_cfg
+from yolov3.storage.darknet.layers import Layer, build_layer
 
 
 class CfgNetwork(Network):

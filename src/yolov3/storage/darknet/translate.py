@@ -7,12 +7,12 @@ import torch
 from torch import fx, nn
 from torch.nn import functional as F
 
-from yolov3.darknet.cfg import Section, parse_cfg
-from yolov3.darknet.layers import ACTIVATIONS
-from yolov3.darknet.network import CfgNetwork, with_head_channels
-from yolov3.darknet.weights import Convolution
 from yolov3.errors import UserError
 from yolov3.models.blocks import MaxPool, Normalise
+from yolov3.storage.darknet.cfg import Section, parse_cfg
+from yolov3.storage.darknet.layers import ACTIVATIONS
+from yolov3.storage.darknet.network import CfgNetwork, with_head_channels
+from yolov3.storage.darknet.weights import Convolution
 
 
 class Translation(NamedTuple):

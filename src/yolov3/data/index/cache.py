@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from yolov3.console import say
-from yolov3.files import cache_folder
+from yolov3.storage.files import cache_folder
 
 CLOCK_TICK = 0.02  # seconds. A file read this long after its stamp was taken cannot change and keep the stamp.
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from yolov3 import winograd
+from yolov3.cpu import winograd
 
 FEWEST_CHANNELS = 32  # below this, copying the patches costs more than the matrix product saves
 PIXELS_AT_ONCE = 4096  # few enough for the cache to hold their transforms, and enough to repay reading the kernels

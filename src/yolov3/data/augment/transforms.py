@@ -4,12 +4,12 @@ import warnings
 
 import numpy as np
 
-from yolov3.data.geometry import Sample
+from yolov3.components import instantiate
+from yolov3.data.augment.geometry import Sample
 from yolov3.errors import UserError
 from yolov3.preprocess import preprocess
 from yolov3.settings import AugmentSettings
 from yolov3.spec import Preprocessing
-from yolov3.targets import instantiate
 
 
 class Transforms:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolov3.data import clean
-from yolov3.data.classes import settle_classes
 from yolov3.data.formats.layout import read_splits
 from yolov3.data.formats.reader import Reader
-from yolov3.data.image_check import check_images
+from yolov3.data.index import clean
+from yolov3.data.index.classes import settle_classes
+from yolov3.data.index.image_check import check_images
 from yolov3.data.labels import LabelSet, joined
 from yolov3.data.problems import Problem
 from yolov3.data.split_names import Split

@@ -5,7 +5,7 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 
-from yolov3 import winograd
+from yolov3.cpu import winograd
 
 
 def quickest(conv: nn.Conv2d, activation: nn.Module) -> nn.Module | None:

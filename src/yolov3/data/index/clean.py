@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from yolov3.data.formats.raw import AREA, BOX, CLASS, CROWD, DIFFICULT, OWNER, RawSplit
-from yolov3.data.image_check import ImageFacts
+from yolov3.data.index.image_check import ImageFacts
 from yolov3.data.labels import offsets_of
 from yolov3.data.problems import Problem
 from yolov3.structures import Truth

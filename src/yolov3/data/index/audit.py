@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from yolov3.data.index.loading import load
 from yolov3.data.labels import LabelSet, joined
-from yolov3.data.loading import load
 from yolov3.data.problems import KINDS, Problem
 from yolov3.data.source import DataSource
 from yolov3.data.split_names import full_name, role

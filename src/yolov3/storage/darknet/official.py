@@ -4,19 +4,21 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from yolov3.data.anchors import STOCK_ANCHORS
-from yolov3.spec import Head, ModelSpec, Preprocessing
+from yolov3.spec import HeadSpec, ModelSpec, Preprocessing
 
-STOCK_HEADS = tuple(Head(stride=8 << level, anchors=STOCK_ANCHORS[3 * level : 3 * level + 3]) for level in (2, 1, 0))
+STOCK_HEADS = tuple(
+    HeadSpec(stride=8 << level, anchors=STOCK_ANCHORS[3 * level : 3 * level + 3]) for level in (2, 1, 0)
+)
 TINY_HEADS = (
-    Head(stride=32, anchors=((81, 82), (135, 169), (344, 319))),
-    Head(stride=16, anchors=((10, 14), (23, 27), (37, 58))),
+    HeadSpec(stride=32, anchors=((81, 82), (135, 169), (344, 319))),
+    HeadSpec(stride=16, anchors=((10, 14), (23, 27), (37, 58))),
 )
 
 
 class Release(NamedTuple):
     name: str
     architecture: dict[str, Any]
-    heads: tuple[Head, ...]
+    heads: tuple[HeadSpec, ...]
     classes: int
     side: int  # of the input, as in its cfg
 

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from yolov3.console import say
-from yolov3.darknet.cfg import Section, format_cfg, parse_cfg
-from yolov3.darknet.network import CfgNetwork
-from yolov3.darknet.translate import translate
-from yolov3.darknet.weights import stored_tensors, write_weights
 from yolov3.errors import UserError
 from yolov3.models.build import Model
 from yolov3.spec import ModelSpec, Postprocessing
+from yolov3.storage.darknet.cfg import Section, format_cfg, parse_cfg
+from yolov3.storage.darknet.network import CfgNetwork
+from yolov3.storage.darknet.translate import translate
+from yolov3.storage.darknet.weights import stored_tensors, write_weights
 
 
 def write_darknet(model: Model, path: Path) -> None:

@@ -21,13 +21,13 @@ class Sample(NamedTuple):
     weights: np.ndarray  # [n] float32
 
 
-class Source(NamedTuple):
+class LoadedImage(NamedTuple):
     sample: Sample  # perhaps reduced on loading
     size: Size  # of the original image
 
 
 def compose(
-    sources: Sequence[Source], preprocessing: Preprocessing, settings: AugmentSettings, rng: np.random.Generator
+    sources: Sequence[LoadedImage], preprocessing: Preprocessing, settings: AugmentSettings, rng: np.random.Generator
 ) -> Sample:
     """One source placed on a grey canvas, or four as a mosaic."""
     canvas = np.empty((*preprocessing.size, 3), np.uint8)

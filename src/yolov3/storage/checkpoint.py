@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import torch
 from pydantic import ValidationError
 
+from yolov3.components import named_targets, untrusted
 from yolov3.errors import UserError
-from yolov3.files import replacing
 from yolov3.models.build import Model, build_model
 from yolov3.spec import ModelSpec
-from yolov3.targets import named_targets, untrusted
+from yolov3.storage.files import replacing
 
 FORMAT_VERSION = 1
 BUILT_IN_TARGETS = {
-    "yolov3.darknet.CfgNetwork",
+    "yolov3.storage.darknet.CfgNetwork",
     "yolov3.models.Darknet",
     "yolov3.models.TimmBackbone",
     "yolov3.models.TinyDarknet",

@@ -1,0 +1,1 @@
+"""Holding labels against their images, choosing splits, and remembering that work."""

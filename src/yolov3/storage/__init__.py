@@ -1,0 +1,1 @@
+"""What is kept on disk: checkpoints, Darknet and .pth files, and writing any file safely."""
