@@ -27,10 +27,13 @@ class Preprocessing(Record):
 
     letterbox: fit inside `size` and pad to it. stretch: resize to `size`.
     minimal: fit the long side to the larger of `size` and pad only to a multiple of 32.
+
+    With `tile`, an image larger than that is also cut into overlapping squares, and each is fitted in the same way.
     """
 
     size: tuple[PositiveInt, PositiveInt]  # (height, width)
     resize: Literal["letterbox", "minimal", "stretch"] = "letterbox"
+    tile: int | None = Field(default=None, ge=MAX_STRIDE)  # a tile's side, in pixels of the image
 
 
 class Postprocessing(Record):
@@ -40,6 +43,7 @@ class Postprocessing(Record):
     iou: float = Field(default=0.5, ge=0, le=1)
     max_detections: PositiveInt = 300
     diou_beta: PositiveFloat | None = None  # some Darknet cfgs ask for DIoU-NMS with this exponent; None is plain NMS
+    multi_label: bool = False  # whether `predict` may give one object a box for each of several classes
 
 
 class ModelSpec(Record):

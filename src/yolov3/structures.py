@@ -33,6 +33,10 @@ class Prediction(NamedTuple):
     scores: np.ndarray  # [n] float32
     labels: np.ndarray  # [n] int64
 
+    def take(self, which: np.ndarray | slice) -> Prediction:
+        """The boxes at these positions, or under this mask."""
+        return Prediction(self.xyxy[which], self.scores[which], self.labels[which])
+
 
 class Placement(NamedTuple):
     """Where an image lies on the network's input: input pixel = image pixel * scale + offset."""

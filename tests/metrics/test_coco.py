@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -53,3 +55,21 @@ def test_no_predictions_score_zero_and_no_truths_are_undefined(capfd):
     for evaluation in one_image(found([BOX], [1], [0]), truth([], [])), Evaluation.of(["a"], [], [], []):
         assert set(score(evaluation).summary.values()) == {None}
     assert capfd.readouterr() == ("", "")
+
+
+def crowded(objects):
+    """One image of objects in rows, each found exactly."""
+    corners = np.array([[20 * (n % 30), 20 * (n // 30)] for n in range(objects)])
+    xyxy = np.hstack([corners, corners + 15])
+    return one_image(found(xyxy, np.linspace(1, 0.5, objects), [0] * objects), truth(xyxy, [0] * objects))
+
+
+def test_the_limit_follows_data_that_outnumbers_it(tmp_path):
+    assert crowded(100).coco_limit == 100
+    evaluation = crowded(300)
+    summary = score(evaluation).summary
+    assert [summary[key] for key in ("ap", "ap50", "ar_small", "ar100")] == pytest.approx([1, 1, 1, 1 / 3])
+    assert score(replace(evaluation, chosen_limit=100)).summary["ap"] == pytest.approx(34 / 101)
+    evaluation.save(tmp_path / "now.npz")
+    np.savez(tmp_path / "released.npz", class_names=np.array(evaluation.class_names), **evaluation.arrays())
+    assert [Evaluation.load(tmp_path / name).coco_limit for name in ("now.npz", "released.npz")] == [900, 100]

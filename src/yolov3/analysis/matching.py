@@ -9,7 +9,6 @@ from yolov3.metrics import Evaluation
 from yolov3.metrics.overlaps import Pairs, overlapping
 
 MATCH_IOU = 0.5  # the reports explain the score at this IoU
-COCO_LIMIT = 100  # predictions per image and class
 
 
 class Matches(NamedTuple):
@@ -62,7 +61,7 @@ def rank_within(groups: np.ndarray) -> np.ndarray:
 
 def _over_the_limit(evaluation: Evaluation) -> np.ndarray:
     groups = evaluation.prediction_rows * len(evaluation.class_names) + evaluation.predictions.labels
-    full = np.flatnonzero(np.bincount(groups)[groups] > COCO_LIMIT)
+    full = np.flatnonzero(np.bincount(groups)[groups] > evaluation.coco_limit)
     surplus = np.zeros(len(groups), bool)
-    surplus[full] = rank_within(groups[full]) >= COCO_LIMIT  # an image's predictions come best first
+    surplus[full] = rank_within(groups[full]) >= evaluation.coco_limit  # an image's predictions come best first
     return surplus

@@ -3,7 +3,7 @@
 import hotcoco
 import numpy as np
 
-from yolov3.metrics.evaluation import Evaluation
+from yolov3.metrics.evaluation import COCO_LIMIT, Evaluation
 
 # COCO has no `difficult`, but it ignores a truth whose area is outside the size range being scored, and the widest
 # range ends at 1e10. Marking the truth as a crowd instead would also excuse every small box inside it.
@@ -11,13 +11,13 @@ IGNORED_AREA = 2e10
 
 
 def coco_tables(evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray]:
-    """Precision [IoU 10, recall 101, class, size 4] at 100 detections, and recall [IoU 10, class, size 4, limit 3].
+    """Precision [IoU 10, recall 101, class, size 4] at `coco_limit`, and recall [IoU 10, class, size 4, limit 4].
 
-    Sizes are all, small, medium and large; limits are 1, 10 and 100. NaN where there is nothing to find.
+    Sizes are all, small, medium and large; limits are 1, 10, 100 and `coco_limit`. NaN where there is nothing to find.
     """
     found, truths, classes = evaluation.predictions, evaluation.truths, len(evaluation.class_names)
     if not evaluation.required.any():
-        return np.full((10, 101, classes, 4), np.nan), np.full((10, classes, 4, 3), np.nan)
+        return np.full((10, 101, classes, 4), np.nan), np.full((10, classes, 4, 4), np.nan)
     labelled = hotcoco.COCO.from_arrays(
         [{"id": row} for row in range(len(evaluation.indices))],
         [{"id": label, "name": str(label)} for label in range(classes)],
@@ -29,10 +29,14 @@ def coco_tables(evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray]:
     )
     rows = np.column_stack([evaluation.prediction_rows, _xywh(found.xyxy), found.scores, found.labels])
     evaluator = hotcoco.COCOeval(labelled, labelled.load_res(rows), "bbox")
+    limits = [1, 10, COCO_LIMIT, evaluation.coco_limit]
+    computed = sorted(set(limits))
+    evaluator.params.max_dets = computed
     evaluator.evaluate()
     evaluator.accumulate()
     assert evaluator.eval is not None
-    precision, recall = evaluator.eval["precision"][..., -1], evaluator.eval["recall"]
+    positions = [computed.index(limit) for limit in limits]
+    precision, recall = evaluator.eval["precision"][..., positions[-1]], evaluator.eval["recall"][..., positions]
     return np.where(precision < 0, np.nan, precision), np.where(recall < 0, np.nan, recall)
 
 

@@ -20,7 +20,7 @@ class DetectionScores(Metric):
     full_state_update = False
 
     def __init__(self, class_names: Sequence[str]) -> None:
-        # torchmetrics' own sync cannot join an empty rank's state to the others', so `evaluation` gathers instead.
+        # torchmetrics' arrays sync cannot join an empty rank's state to the others', so `evaluation` gathers instead.
         # Its cache is off because a rank that answered from it would leave the others waiting.
         super().__init__(sync_on_compute=False, compute_with_cache=False)
         self.class_names = tuple(class_names)
@@ -35,15 +35,15 @@ class DetectionScores(Metric):
 
     def evaluation(self) -> Evaluation:
         """Every rank's images, once each, by index. Under DDP this is one collective, which all ranks must call."""
-        own = {
+        arrays = {
             name: torch.cat(getattr(self, name)).cpu().numpy() if getattr(self, name) else empty
             for name, empty in self._empty.items()
         }
         if distributed.is_available() and distributed.is_initialized():
-            ranks = [own] * distributed.get_world_size()
-            distributed.all_gather_object(ranks, own)
-            own = {name: np.concatenate([rank[name] for rank in ranks]) for name in own}
-        joined = Evaluation.from_arrays(self.class_names, own)
+            ranks = [arrays] * distributed.get_world_size()
+            distributed.all_gather_object(ranks, arrays)
+            arrays = {name: np.concatenate([rank[name] for rank in ranks]) for name in arrays}
+        joined = Evaluation.from_arrays(self.class_names, arrays)
         return joined.take(np.unique(joined.indices, return_index=True)[1])
 
     def compute(self) -> dict[str, Tensor]:

@@ -1,5 +1,6 @@
 """Every prediction and truth of one pass over a data set, in flat arrays."""
 
+import math
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from yolov3.errors import UserError
 from yolov3.storage.files import replacing
 from yolov3.structures import Prediction, Truth
 
+COCO_LIMIT = 100  # the predictions an image and class that COCO's protocol counts
 NO_PREDICTION = Prediction(np.empty((0, 4), np.float32), np.empty(0, np.float32), np.empty(0, np.int64))
 NO_TRUTH = Truth(NO_PREDICTION.xyxy, NO_PREDICTION.labels, np.empty(0, bool), np.empty(0, bool), np.empty(0))
 
@@ -26,6 +28,7 @@ class Evaluation:
     truth_counts: np.ndarray  # [rows] int64
     predictions: Prediction  # of all rows, end to end
     truths: Truth  # likewise
+    chosen_limit: int | None = None  # overrules `coco_limit`
 
     @classmethod
     def of(
@@ -48,7 +51,9 @@ class Evaluation:
         )
 
     @classmethod
-    def from_arrays(cls, class_names: Sequence[str], arrays: Mapping[str, np.ndarray]) -> "Evaluation":
+    def from_arrays(
+        cls, class_names: Sequence[str], arrays: Mapping[str, np.ndarray], chosen_limit: int | None = None
+    ) -> "Evaluation":
         return cls(
             tuple(class_names),
             arrays["indices"],
@@ -56,6 +61,7 @@ class Evaluation:
             arrays["truth_counts"],
             Prediction(*(arrays[f"prediction_{field}"] for field in Prediction._fields)),
             Truth(*(arrays[f"truth_{field}"] for field in Truth._fields)),
+            chosen_limit,
         )
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -70,13 +76,16 @@ class Evaluation:
 
     def save(self, path: Path) -> None:
         with replacing(path) as partial, partial.open("wb") as file:
-            np.savez(file, allow_pickle=False, class_names=np.array(self.class_names), **self.arrays())
+            names, limit = np.array(self.class_names), np.array(self.coco_limit)
+            np.savez(file, allow_pickle=False, class_names=names, coco_limit=limit, **self.arrays())
 
     @classmethod
     def load(cls, path: Path) -> "Evaluation":
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-                return cls.from_arrays(arrays["class_names"].tolist(), arrays)
+                return cls.from_arrays(
+                    arrays["class_names"].tolist(), arrays, int(arrays.get("coco_limit", COCO_LIMIT))
+                )
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise UserError(f"{path}: cannot be read as an evaluation ({error}).") from error
 
@@ -93,6 +102,7 @@ class Evaluation:
             self.truth_counts[rows],
             Prediction(*(field.take(predictions, axis=0) for field in self.predictions)),
             Truth(*(field.take(truths, axis=0) for field in self.truths)),
+            self.coco_limit,
         )
 
     @cached_property
@@ -111,6 +121,24 @@ class Evaluation:
     @cached_property
     def boxes_per_class(self) -> np.ndarray:
         return np.bincount(self.truths.labels[self.required], minlength=len(self.class_names))
+
+    @cached_property
+    def most_of_a_class(self) -> int:
+        """The most objects of one class that any image asks to be found."""
+        groups = (self.truth_rows * len(self.class_names) + self.truths.labels)[self.required]
+        return int(np.bincount(groups).max(initial=0))
+
+    @property
+    def coco_limit(self) -> int:
+        """The predictions an image and class that the COCO scores count: COCO's own, unless objects outnumber it."""
+        return self.chosen_limit or (
+            room_for(self.most_of_a_class) if self.most_of_a_class > COCO_LIMIT else COCO_LIMIT
+        )
+
+
+def room_for(objects: int) -> int:
+    """A round limit on boxes that leaves room for two wrong ones beside each right one."""
+    return math.ceil(3 * objects / 100) * 100
 
 
 def spans(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:

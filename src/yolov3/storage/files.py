@@ -10,17 +10,26 @@ import platformdirs
 
 from yolov3.errors import UserError
 
+PARTIAL = ".partial."  # starts the name of a file that is still being written
+
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a sibling to write to, then move it over `path`. A failure or a kill leaves the old file whole."""
-    partial = path.with_name(f".partial.{path.name}")
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yield a sibling to write to, then move it over `path`. A failure or a kill leaves the old file whole.
+
+    `durable` also waits for the disk, so that the file outlives a power cut. That is too slow for thousands of files.
+    """
+    if path.name.startswith(PARTIAL):  # an outer call moves it, and reports errors under the real name
+        yield path
+        return
+    partial = path.with_name(f"{PARTIAL}{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
-            with partial.open("r+b") as file:
-                os.fsync(file.fileno())
+            if durable:
+                with partial.open("r+b") as file:
+                    os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
