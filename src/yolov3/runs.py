@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from yolov3.spec import Record
+from yolov3.spec import Postprocessing, Record
 from yolov3.storage.files import replacing
 
 
@@ -25,6 +25,12 @@ class RunData(Record):
     small_box_share: float  # of training boxes, those with a side under 8 pixels at the input size
     val_paths: list[str]  # in the order of the evaluation's image indices; also the record of a held-out split
     val_orient: list[bool]  # `read_image`'s second argument for each
+    # Version 0.1 did not record the rest.
+    val_sizes: list[tuple[int, int]] | None = None  # height and width of each, which tells a report if it is resized
+    shared_images: int | None = None  # validation images that are training images too
+    background_images: int | None = None  # training images without objects
+    small_box_shares: dict[str, float] | None = None  # `small_box_share` by class name
+    postprocessing: Postprocessing | None = None
 
 
 class SweepPlan(Record):
@@ -93,6 +99,18 @@ class RunFolder:
     @property
     def report(self) -> Path:
         return self.path / "report.html"
+
+    @property
+    def test(self) -> "RunFolder":
+        """What `yolov3 eval RUN --split test` keeps: a summary, an evaluation and a report."""
+        return RunFolder(self.path / "test")
+
+    @property
+    def status(self) -> str:
+        if not self.summary.is_file():
+            return "interrupted" if self.data.is_file() else "waiting"
+        summary = self.read_summary()
+        return "cut short" if summary.get("stopped_by") == "max_time" else "finished"
 
     def read_config(self) -> dict[str, Any]:
         config: dict[str, Any] = yaml.safe_load(self.config.read_bytes())
