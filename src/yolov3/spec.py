@@ -1,8 +1,8 @@
 """Everything about a model except its weights, as plain data. Checkpoints and exports carry it."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, field_validator
 
 MAX_STRIDE = 32  # input sides are multiples of this
 MAX_SIDE = 8192
@@ -22,6 +22,13 @@ class HeadSpec(Record):
     scale_x_y: float = Field(default=1.0, ge=1)  # how many cells wide the range of a predicted centre is
 
 
+class Tones(NamedTuple):
+    """How 16-bit and transparent images become 8-bit RGB."""
+
+    white_level: int | None = None  # the 16-bit value that is white; None takes it from each image's own depth
+    transparency: Literal["ground", "ignore"] = "ground"  # lay the image on a plain ground, or drop its alpha
+
+
 class Preprocessing(Record):
     """How an image becomes the network's input, which is RGB in 0..1.
 
@@ -34,6 +41,12 @@ class Preprocessing(Record):
     size: tuple[PositiveInt, PositiveInt]  # (height, width)
     resize: Literal["letterbox", "minimal", "stretch"] = "letterbox"
     tile: int | None = Field(default=None, ge=MAX_STRIDE)  # a tile's side, in pixels of the image
+    white_level: PositiveInt | None = None  # this and the next are the fields of `Tones`
+    transparency: Literal["ground", "ignore"] = "ground"
+
+    @property
+    def tones(self) -> Tones:
+        return Tones(self.white_level, self.transparency)
 
 
 class Postprocessing(Record):
@@ -52,6 +65,13 @@ class ModelSpec(Record):
     heads: tuple[HeadSpec, ...] = Field(min_length=1)  # in the order of the network's outputs
     preprocessing: Preprocessing
     postprocessing: Postprocessing = Postprocessing()
+
+    @field_validator("preprocessing", mode="before")
+    @classmethod
+    def _tones_of_older_files(cls, stored: Any) -> Any:
+        """A file that does not state its tones is of a model that learned from images read in this way."""
+        older = isinstance(stored, dict) and "white_level" not in stored
+        return {"white_level": 65535, "transparency": "ignore", **stored} if older else stored
 
     @property
     def head_channels(self) -> list[int]:

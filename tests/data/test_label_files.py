@@ -213,7 +213,7 @@ def test_all_faults_are_named_at_once(tmp_path):
     dataset(tmp_path, "voc", {name: [CAT] for name in "abcd"})
     edit(tmp_path / "a.xml", "<xmin>9", "<xmin>9,5")
     (tmp_path / "b.jpg").unlink()
-    write(tmp_path / "c.jpg", (tmp_path / "c.jpg").read_bytes()[:-300])
+    write(tmp_path / "c.jpg", (tmp_path / "c.jpg").read_bytes()[:-1200])
     write(tmp_path / "d.xml", xml([CAT]).encode().replace(b"cat", b"caf\xe9"))
     message = refusal(tmp_path)
     assert all(part in message for part in ("a.xml:3", "b.xml: no image", "c.jpg: not an image, or cut", "d.xml:3"))

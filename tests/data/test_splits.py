@@ -84,9 +84,9 @@ def test_two_candidates_for_a_split_need_a_choice(tmp_path):
 def test_unchanged_files_are_not_read_again(tmp_path, monkeypatch, capsys):
     dataset(tmp_path, "voc", {**SCENES, "c": [("cat", 5, 5, 5, 5)]})
     first, said = read(tmp_path), capsys.readouterr().err
-    decoded, read_image = [], image_check.read_image
+    decoded, decode = [], image_check.decode
     monkeypatch.setattr(VocReader, "read", None)
-    monkeypatch.setattr(image_check, "read_image", lambda path: decoded.append(path.name) or read_image(path))
+    monkeypatch.setattr(image_check, "decode", lambda path: decoded.append(path.name) or decode(path))
     assert (read(tmp_path), decoded) == (first, [])
     assert "dropped (1)" in said and capsys.readouterr().err == said
     picture(tmp_path / "b.jpg", quality=50)

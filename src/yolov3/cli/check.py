@@ -35,7 +35,7 @@ def run(argv: list[str]) -> int:
 
     preprocessing = preprocessing_for(args)
     found = audit(data_source(args.data, args))
-    result = found.to_json() | _anchors_and_pictures(found, preprocessing, args.out or _default_folder(found.root))
+    result = found.to_json() | _anchors_and_pictures(found, preprocessing, args.out or _default_folder(found.roots[0]))
     errors = sum(problem.blocking for problem in found.problems)
     if args.json:
         print(json.dumps(result, indent=2))

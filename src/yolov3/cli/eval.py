@@ -31,7 +31,6 @@ def run(argv: list[str]) -> int:
 
     from yolov3 import analysis
     from yolov3.console import say
-    from yolov3.data.source import open_split
     from yolov3.hardware import keep_freed_memory
     from yolov3.inference.backends import open_backend
     from yolov3.inference.evaluate import evaluate, report_unmatched
@@ -40,7 +39,7 @@ def run(argv: list[str]) -> int:
 
     keep_freed_memory()
     backend, validation = open_backend(args.model, model_settings(args), for_scoring=True)
-    labels = open_split(*scoring_data(args, validation))
+    labels = scoring_data(args, validation).scored()
     before, after = backend.spec.preprocessing, backend.spec.postprocessing
     say(
         f"Scoring {len(labels):,} images of {labels.name} at {before.size[0]}x{before.size[1]} ({before.resize}), "

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yolov3.cli.data_options import DATA_HELP, add_data_options
+from yolov3.cli.data_options import DATA_HELP, add_data_options, given_options
 from yolov3.cli.model_options import add_model_options, model_settings
 from yolov3.cli.scoring_data import scoring_data
 from yolov3.errors import UserError
@@ -31,7 +31,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--calibration-images", type=int, metavar="N", help=f"at most (default: {CALIBRATION_IMAGES})")
     add_data_options(parser)
     args = parser.parse_args(argv)
-    data_options = args.split or args.images or args.classes or args.data_format != "auto"
+    data_options = args.split or given_options(args)
     for wrong, message in [
         (args.format == "darknet" and (args.int8 or args.nms), "Darknet files have neither --int8 nor --nms."),
         (args.format == "darknet" and args.max_detections, "Darknet files cannot record --max-detections."),
@@ -49,7 +49,6 @@ def run(argv: list[str]) -> int:
     args = parse(argv)
 
     from yolov3.console import say
-    from yolov3.data.source import HOLDOUT, open_split, open_splits, open_training_split
     from yolov3.export.exporter import export_files, export_model
     from yolov3.export.int8 import Calibration
     from yolov3.inference.detector import DISPLAY_CONF
@@ -71,13 +70,10 @@ def run(argv: list[str]) -> int:
     if args.data or args.int8:
         if not (args.data or validation):
             raise UserError("--int8 needs images to calibrate on: add --data DATA.")
-        source, split, train = scoring_data(args, validation)
-        labels = open_split(source, split, train)
+        data = scoring_data(args, validation)
+        labels = data.scored()
         if args.int8:
-            if labels.name == HOLDOUT and not args.calibration_split:  # not on the images that it is scored on
-                images = open_splits(source, train, HOLDOUT).train
-            else:
-                images = open_training_split(source, args.calibration_split or train)
+            images = data.for_calibration(args.calibration_split)
             calibration = Calibration(images, model.spec.preprocessing, args.calibration_images or CALIBRATION_IMAGES)
             say(f"Calibrating on {len(calibration):,} images of {images.name}.")
     print_result(export_model(model, files, nms if args.nms else None, calibration, labels), args.int8)

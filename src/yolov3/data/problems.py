@@ -51,6 +51,17 @@ KINDS = {
     "no_boxes": _error(
         "Splits with no boxes", "Check that the labels are named as their images are, or choose another split."
     ),
+    "many_unlabelled": _error(
+        "Many images with no label file",
+        "Say what they are: data.unlabelled=skip (--unlabelled skip) if they are not labelled yet, or "
+        "data.unlabelled=background if they show no object.",
+    ),
+    "no_test_boxes": _warning("Test splits that lack labels", "Nothing to do, unless you mean to score on them."),
+    "cut_image": _warning("JPEG files that lack their last bytes, used as far as they go", "Copy them again."),
+    "skipped_images": _warning("Images with no label file, left out by data.unlabelled=skip", "Nothing to do."),
+    "joined_twice": _warning(
+        "Images that an earlier data set has too, taken from that one", "List the better labels first in data.root."
+    ),
     "no_area": _warning("Boxes without area inside the image, dropped", "Redraw or remove them."),
     "clipped": _warning("Boxes reaching outside the image, clipped", "Nothing to do, unless they reach far."),
     "repeated_box": _warning("Boxes given twice, kept", "Remove the copies: only one of a pair can be found."),

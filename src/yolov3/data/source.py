@@ -8,27 +8,44 @@ import numpy as np
 from pydantic import field_validator
 
 from yolov3.console import say
-from yolov3.data.formats.layout import find_layout
+from yolov3.data.formats.layout import find_backgrounds, find_layouts
 from yolov3.data.formats.reader import Reader
-from yolov3.data.index.loading import Loaded, load
+from yolov3.data.formats.text import checked_encoding
+from yolov3.data.formats.tree import absolute
+from yolov3.data.index.catalogue import Catalogue, Choice, Part
+from yolov3.data.index.holdout import HOLDOUT, draw_holdout
+from yolov3.data.index.kept import Record as KeptSplit
+from yolov3.data.index.kept import same_splits
+from yolov3.data.index.loading import Loaded, Unlabelled, load, shared_images
 from yolov3.data.labels import LabelSet
 from yolov3.data.problems import Problem, describe
 from yolov3.data.shapes import shapes_folder
-from yolov3.data.split_names import Split, by_convention, full_name, matching, resolve, role
+from yolov3.data.split_names import UNSPLIT, role
 from yolov3.errors import UserError
 from yolov3.settings import DataSettings
 from yolov3.spec import Record
 
 SHAPES = "@shapes"
-HOLDOUT = "holdout"
-HOLDOUT_SHARE, HOLDOUT_MOST = 0.2, 5000
+PLACES = ("root", "images", "backgrounds")  # the fields of a DataSource that are paths
 
 
 class DataSource(Record):
-    root: str  # a folder, a data.yaml, obj.data or COCO JSON file, or "@shapes"
-    format: str = "auto"  # or voc, coco, yolo, or the dotted name of a `Reader`, which `layout` imports
+    """Where a data set is and how to read it: `open_splits(DataSource(root="BCCD"))`."""
+
+    root: str | list[str]  # a folder, a file that describes or holds the labels, or "@shapes"; several are joined
+    format: str = "auto"  # or a key of `layout.READERS`, or the dotted name of a `Reader`, which is imported
     images: str | None = None  # the image folder, where the labels do not lead to it
-    classes: list[str] | None = None  # the classes to keep, in order; for YOLO ids without names, the names
+    classes: list[str] | None = None  # the classes to keep, in order; for ids without names, the names
+    encoding: str = "utf-8"  # of the label files that do not declare theirs
+    unlabelled: Unlabelled = "auto"  # images with no label file: "background", "skip", or "auto" to stop on many
+    backgrounds: str | None = None  # a folder of images that show no object, added to the training images
+
+    @field_validator("root")
+    @classmethod
+    def _some(cls, root: str | list[str]) -> str | list[str]:
+        if root == []:
+            raise UserError("data.root is an empty list. Name at least one data set.")
+        return root
 
     @field_validator("classes")
     @classmethod
@@ -39,43 +56,85 @@ class DataSource(Record):
             )
         return classes
 
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str) -> str:
+        return checked_encoding(encoding)
+
     @classmethod
     def of(cls, settings: DataSettings) -> Self:
         return cls(**settings.model_dump(include=set(cls.model_fields)))
 
+    @property
+    def roots(self) -> list[str]:
+        return [self.root] if isinstance(self.root, str) else self.root
+
+    def anchored(self) -> Self:
+        """With paths that hold from any working directory."""
+        roots = [root if root == SHAPES else _anchored(root) for root in self.roots]
+        beside_root = self.images is not None and not Path(self.images).expanduser().is_dir()
+        places = {
+            "root": roots[0] if isinstance(self.root, str) else roots,
+            "images": self.images if beside_root else self.images and _anchored(self.images),
+            "backgrounds": self.backgrounds and _anchored(self.backgrounds),
+        }
+        return self.model_copy(update=places)
+
+    def catalogue(self) -> Catalogue:
+        """Finds the format and the splits, and reads no labels yet."""
+        roots = [shapes_folder() if root == SHAPES else Path(root).expanduser() for root in self.roots]
+        readers = find_layouts(roots, self.format, self.images, self.classes, self.encoding)
+        backgrounds = None if self.backgrounds is None else find_backgrounds(Path(self.backgrounds).expanduser())
+        return Catalogue(readers, backgrounds, self.classes)
+
     def layout(self) -> Reader:
-        root = shapes_folder() if self.root == SHAPES else Path(self.root).expanduser()
-        return find_layout(root, self.format, self.images, self.classes)
+        """The reader of the first root."""
+        return self.catalogue().readers[0]
 
 
 class Splits(NamedTuple):
     train: LabelSet
     val: LabelSet
 
+    @property
+    def shared(self) -> int:
+        """How many validation images are training images too, as the same file or a copy."""
+        return int(np.isin(self.val.facts["pixel_digest"], self.train.facts["pixel_digest"]).sum())
+
 
 def split_names(source: DataSource) -> list[str]:
-    splits = source.layout().splits
-    return [full_name(split, splits) for split in splits]
+    catalogue = source.catalogue()
+    return list(map(catalogue.title, catalogue.parts))
 
 
-def open_splits(source: DataSource, train: str | Sequence[str] | None = None, val: str | None = None) -> Splits:
-    """The training and validation sets. None chooses by convention, and holds images out if it has to."""
-    reader = source.layout()
-    train_name = _training_name(reader.splits, train, val)
-    val_name = by_convention(reader.splits, "val") if val is None else val
-    if val_name == HOLDOUT and not matching(HOLDOUT, reader.splits):
-        val_name = None
-    loaded = _load(reader, [train_name, val_name] if val_name else [train_name])
-    training = loaded.sets[train_name]
-    if val_name and (val or not np.isin(loaded.sets[val_name].paths, training.paths).all()):
-        splits = Splits(training, loaded.sets[val_name])
+def open_splits(
+    source: DataSource, train: str | Sequence[str] | None = None, val: str | None = None, kept: KeptSplit | None = None
+) -> Splits:
+    """The training and validation sets. None chooses by convention, and holds images out if it has to.
+
+    `kept` is a run's record, from `index.record`. With it the sets are that run's own, or an error says what changed.
+    """
+    catalogue = source.catalogue()
+    training = catalogue.training(train, val)
+    if kept:
+        val, source = kept["val"], source.model_copy(update={"unlabelled": settled(source.unlabelled)})
+    holds_out = val == HOLDOUT and not catalogue.has(HOLDOUT)
+    validation = None if holds_out else catalogue.usual("val") if val is None else catalogue.named(val)
+    pool, *scored = open_sets(source, catalogue, [training, validation] if validation else [training])
+    if train is None and catalogue.left_over(training.parts + (validation.parts if validation else [])):
+        say(f"Labels in no named split are left out. To use them, set data.train={pool.name}+{UNSPLIT}.", "yellow")
+    if kept:
+        splits = Splits(*same_splits(pool, scored[0] if scored else None, kept))
+    elif scored and (val or not np.isin(scored[0].paths, pool.paths).all()):
+        splits = Splits(pool, scored[0])
     else:
-        splits = _hold_out(training, loaded)
-        tests = [split.name for split in reader.splits if role(split.name) == "test" and split.name != train_name]
-        hint = f" To use {tests[0]} instead, set data.val={tests[0]}." if tests and val is None else ""
-        counts = f"{len(splits.val):,} of the {len(training):,} images"
-        say(f"Held out {counts} of {train_name} for validation, the same in every run.{hint}")
-    if shared := loaded.shared_images(*splits):
+        splits = _hold_out(pool)
+        tests = [part.split.name for part in catalogue.parts if role(part.split.name) == "test"]
+        offer = tests and val is None and tests[0] != pool.name
+        hint = f" To use {tests[0]} instead, set data.val={tests[0]}." if offer else ""
+        counts = f"{len(splits.val):,} of the {len(pool):,} images"
+        say(f"Held out {counts} of {pool.name} for validation, the same in every run.{hint}")
+    if shared := shared_images(*splits):
         say(f"{len(shared):,} of the {len(splits.val):,} validation images are training images too.", "yellow")
         if splits.train.name != splits.val.name:
             _announce(shared)
@@ -84,49 +143,45 @@ def open_splits(source: DataSource, train: str | Sequence[str] | None = None, va
 
 def open_split(source: DataSource, name: str | None = None, train: str | Sequence[str] | None = None) -> LabelSet:
     """One split, by default the one for validation. "holdout" is what `open_splits` holds out of `train`."""
-    reader = source.layout()
-    if name == HOLDOUT and not matching(HOLDOUT, reader.splits):
-        train_name = _training_name(reader.splits, train, None)
-        loaded = _load(reader, [train_name])
-        return _hold_out(loaded.sets[train_name], loaded).val
-    name = name or by_convention(reader.splits, "val", "test") or _only(reader.splits, reader.splits, "--split")
-    # VOC files have no class list. Taking the training split's classes too gives the list that training had.
-    trained_on = _training_name(reader.splits, train, None).split("+") if train and reader.format == "voc" else []
-    return _load(reader, [name], [split for part in trained_on for split in matching(part, reader.splits)]).sets[name]
+    catalogue = source.catalogue()
+    if name == HOLDOUT and not catalogue.has(HOLDOUT):
+        return _hold_out(open_sets(source, catalogue, [catalogue.training(train)])[0]).val
+    # Some formats have no class list. Taking the training split's classes too gives the list that training had.
+    trained_on = catalogue.training(train).parts if train and catalogue.sorts_classes else []
+    return open_sets(source, catalogue, [catalogue.named(name) if name else catalogue.for_scoring()], trained_on)[0]
 
 
 def open_training_split(source: DataSource, name: str | Sequence[str] | None = None) -> LabelSet:
     """One split, by default the one for training, with nothing held out."""
-    reader = source.layout()
-    name = _training_name(reader.splits, name, None)
-    return _load(reader, [name]).sets[name]
+    catalogue = source.catalogue()
+    return open_sets(source, catalogue, [catalogue.training(name)])[0]
 
 
-def _training_name(splits: Sequence[Split], train: str | Sequence[str] | None, val: str | None) -> str:
-    if train is not None:
-        return train if isinstance(train, str) else "+".join(train)
-    taken = matching(val, splits) if val else []
-    others = [split for split in splits if not role(split.name) and split not in taken]
-    return by_convention(splits, "train", "trainval") or _only(others or splits, splits, "data.train (--split)")
+def open_sets(
+    source: DataSource, catalogue: Catalogue, choices: Sequence[Choice], classes_too: Sequence[Part] = ()
+) -> list[LabelSet]:
+    """The label set of each choice. Stops on errors, and announces warnings."""
+    loaded = load(catalogue, choices, source.unlabelled, classes_too)
+    refuse_errors(loaded, catalogue)
+    for choice in choices:
+        if len(choice.parts) > 1:
+            say(f"{choice.name} is {' + '.join(map(catalogue.title, choice.parts))}.")
+    return loaded.sets
 
 
-def _only(candidates: Sequence[Split], splits: Sequence[Split], setting: str) -> str:
-    if len({split.name for split in candidates}) > 1:
-        names = ", ".join(full_name(split, splits) for split in splits)
-        raise UserError(f"It is not clear which split to use: the data has {names}. Choose with {setting}.")
-    return candidates[0].name
-
-
-def _load(reader: Reader, names: Sequence[str], classes_too: Sequence[Split] = ()) -> Loaded:
-    requests = {name: resolve(name, reader.splits) for name in names}
-    loaded = load(reader, requests, classes_too)
+def refuse_errors(loaded: Loaded, catalogue: Catalogue) -> None:
     if blocking := [problem for problem in loaded.problems if problem.blocking]:
-        raise UserError(f"The data in {reader.tree.root} cannot be used as it is.\n{describe(blocking, examples=20)}")
+        raise UserError(f"The data in {catalogue.where} cannot be used as it is.\n{describe(blocking, examples=20)}")
     _announce(loaded.problems)
-    for name, parts in requests.items():
-        if len(parts) > 1:
-            say(f"{name} is {' + '.join(full_name(part, reader.splits) for part in parts)}.")
-    return loaded
+
+
+def settled(unlabelled: Unlabelled) -> Unlabelled:
+    """What the setting came to for a run that has started: "auto" let it go on, so they were backgrounds."""
+    return "background" if unlabelled == "auto" else unlabelled
+
+
+def _anchored(path: str) -> str:
+    return absolute(Path(path).expanduser())
 
 
 def _announce(problems: list[Problem]) -> None:
@@ -134,17 +189,6 @@ def _announce(problems: list[Problem]) -> None:
         say(describe(problems, examples=2), "yellow")
 
 
-def _hold_out(labels: LabelSet, loaded: Loaded) -> Splits:
-    """A fifth of the images with boxes and a fifth of the rest.
-
-    A hash of each file is the seeded draw. So it depends on neither the run's seed nor the files' names and order,
-    copies of one image fall together, and new images displace few of the old.
-    """
-    order = np.argsort(loaded.digests(labels), kind="stable")
-    has_boxes = np.diff(labels.offsets)[order] > 0
-    if has_boxes.sum() < 2:
-        raise UserError(f"{labels.name} has one labelled image, so none can be held out. Add more, or set data.val.")
-    share, held = min(HOLDOUT_SHARE, HOLDOUT_MOST / len(labels)), np.zeros(len(labels), bool)
-    for group, least in ((order[has_boxes], 1), (order[~has_boxes], 0)):
-        held[group[: max(least, round(share * len(group)))]] = True
+def _hold_out(labels: LabelSet) -> Splits:
+    held = draw_holdout(labels)
     return Splits(labels.subset(~held, labels.name), labels.subset(held, HOLDOUT))

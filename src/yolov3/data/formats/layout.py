@@ -8,10 +8,11 @@ from pathlib import Path
 
 from yolov3.components import locate
 from yolov3.console import say
+from yolov3.data.formats.backgrounds import BackgroundReader
 from yolov3.data.formats.coco import CocoReader
 from yolov3.data.formats.raw import Collector, RawSplit
 from yolov3.data.formats.reader import Reader
-from yolov3.data.formats.text import BadLabel
+from yolov3.data.formats.text import BadLabel, decoding
 from yolov3.data.formats.tree import Finder, Tree, absolute, base, parent
 from yolov3.data.formats.voc import VocReader
 from yolov3.data.formats.yolo import YoloReader
@@ -24,6 +25,31 @@ BUILT_IN_FORMATS = ("auto", *READERS)
 MANY_IMAGES = 10_000  # enough to keep the user waiting
 ROOT_SUFFIXES = (".json", ".yaml", ".yml", ".data")
 DOWNLOADS = {"VOCdevkit": "voc", "coco": "coco"}  # by the folder that `yolov3 download` makes
+
+
+def find_layouts(
+    roots: Sequence[Path], data_format: str, images: str | None, classes: Sequence[str] | None, encoding: str
+) -> list[Reader]:
+    """A reader for each root. Of joined data sets, `images` and `classes` fill in for those that lack them."""
+    with decoding(encoding):
+        if len(roots) == 1:
+            return [find_layout(roots[0], data_format, images, classes)]
+        readers = []
+        for root in roots:
+            reader = find_layout(root, data_format, None, None)
+            lacks_names = any(problem.kind == "no_class_names" for problem in reader.problems)
+            wanted = None if reader.images.paths else images, classes if lacks_names else None
+            readers.append(find_layout(root, data_format, *wanted) if any(wanted) else reader)
+        return readers
+
+
+def find_backgrounds(folder: Path) -> BackgroundReader:
+    if not folder.is_dir():
+        raise UserError(f"data.backgrounds (--backgrounds) is {folder}, which is not a folder.")
+    tree = Tree(absolute(folder))
+    if not (reader := BackgroundReader(tree, Finder(tree.all("image"), tree), "", None)).splits:
+        raise UserError(f"data.backgrounds (--backgrounds) is {folder}, which holds no images.")
+    return reader
 
 
 def find_layout(root: Path, data_format: str, images: str | None, classes: Sequence[str] | None) -> Reader:
@@ -63,13 +89,14 @@ def _readers_for(data_format: str) -> dict[str, type[Reader]]:
             f"{setting} is {', '.join(BUILT_IN_FORMATS)} or your own reader as module.Class, not {data_format!r}."
             f"{did_you_mean(data_format.lower(), BUILT_IN_FORMATS)}"
         )
-    own = locate(data_format, setting)
-    if not (inspect.isclass(own) and issubclass(own, Reader) and hasattr(own, "format")) or inspect.isabstract(own):
+    reader_class = locate(data_format, setting)
+    is_reader = inspect.isclass(reader_class) and issubclass(reader_class, Reader)
+    if not is_reader or not hasattr(reader_class, "format") or inspect.isabstract(reader_class):
         raise UserError(
             f"{setting} {data_format} must be a subclass of {Reader.__module__}.Reader "
             "that has `format`, `survey` and `read`."
         )
-    return {data_format: own}
+    return {data_format: reader_class}
 
 
 def _image_paths(tree: Tree, images: str | None) -> list[str]:
@@ -93,10 +120,12 @@ def _download_hint(root: Path) -> str:
 def read_splits(reader: Reader, splits: Sequence[Split]) -> list[RawSplit]:
     """A remembered reading holds only while the label files, the images' names and this code are unchanged."""
     code = sorted(map(str, Path(__file__).parents[1].rglob("*.py")))
-    code += [inspect.getfile(own) for own in type(reader).__mro__ if issubclass(own, Reader)]  # a user's too
+    code += [inspect.getfile(kind) for kind in type(reader).__mro__ if issubclass(kind, Reader)]  # a user's too
     files = [*reader.label_files, *(source for split in reader.splits for source in split.sources), *code]
     files += reader.tree.all("yaml") + reader.tree.all("data")
-    version = cache.fingerprint([*files, *reader.images.paths, *reader.class_names], cache.stamps(files))
+    version = cache.fingerprint(
+        [*files, *reader.images.paths, *reader.class_names, reader.encoding], cache.stamps(files)
+    )
     return [_read_split(reader, split, version) for split in splits]
 
 
@@ -109,7 +138,8 @@ def _read_split(reader: Reader, split: Split, version: str) -> RawSplit:
     time.sleep(cache.CLOCK_TICK)
     collector = Collector()
     try:
-        reader.read(split, collector)
+        with decoding(reader.encoding):
+            reader.read(split, collector)
     except BadLabel as error:  # a user's reader may leave a whole file's fault to us
         collector.problems.append(error.at(split.sources[0]))
     raw = collector.finish()

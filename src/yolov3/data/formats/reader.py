@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from yolov3.data.formats.raw import Collector
-from yolov3.data.formats.text import MAX_LIST_BYTES, BadLabel, peek, read_lines
+from yolov3.data.formats.text import ENCODING, MAX_LIST_BYTES, BadLabel, peek, read_lines
 from yolov3.data.formats.tree import Finder, Tree, loosely, parent, stem
 from yolov3.data.problems import Problem
 from yolov3.data.split_names import UNSPLIT, Split, name_in
@@ -20,6 +20,8 @@ class Reader(ABC):
 
     format: str
     in_fractions = False  # whether boxes are given as fractions of the image
+    sorts_classes = False  # for formats without a class list, whose order would depend on the first file's
+    usual_classes: Sequence[str] = ()  # of the public data set that this looks like a part of
 
     def __init__(self, tree: Tree, images: Finder, chosen_file: str, classes: Sequence[str] | None) -> None:
         self.tree, self.images = tree, images
@@ -27,6 +29,8 @@ class Reader(ABC):
         self.label_files: list[str] = []
         self.class_names: list[str] = []  # where they are known before any label is read
         self.problems: list[Problem] = []  # of the layout as a whole
+        self.absent: dict[str, Problem] = {}  # by name, the splits that are described but are not there
+        self.encoding = ENCODING.get()
         self.splits = self.survey()
 
     @abstractmethod

@@ -1,19 +1,25 @@
 """Getting text and numbers out of label files, within limits."""
 
+import codecs
 import math
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 
 from yolov3.data.problems import Problem
+from yolov3.errors import UserError
 
 MIB = 2**20
 MAX_LABEL_BYTES = 8 * MIB  # one image's labels, or a class list
 MAX_LIST_BYTES = 256 * MIB
 MAX_JSON_BYTES = 2048 * MIB
+# Not an argument, so that data.encoding reaches every `read_text`, also those in a user's own reader.
+ENCODING = ContextVar("encoding", default="utf-8")
 
 
 class BadLabel(Exception):
@@ -41,11 +47,45 @@ def read_bytes(path: str, limit: int) -> bytes:
         raise unreadable(str(error.strerror)) from error
 
 
-def read_text(path: str, limit: int) -> str:
+def checked_encoding(name: str) -> str:
+    """Python's own name for it."""
     try:
-        return read_bytes(path, limit).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise unreadable("not UTF-8 text; save it as UTF-8", error.object.count(b"\n", 0, error.start) + 1) from error
+        "a".encode(name)
+    except (LookupError, ValueError) as error:
+        raise UserError(f"data.encoding (--encoding) is {name!r}, not an encoding such as gbk or cp1252.") from error
+    return codecs.lookup(name).name.removesuffix("-sig")
+
+
+@contextmanager
+def decoding(encoding: str) -> Iterator[None]:
+    """Within this, text files are read in that encoding."""
+    token = ENCODING.set(checked_encoding(encoding))
+    try:
+        yield
+    finally:
+        ENCODING.reset(token)
+
+
+def read_text(path: str, limit: int) -> str:
+    return decoded(read_bytes(path, limit))
+
+
+def decoded(data: bytes) -> str:
+    try:
+        return data.decode(ENCODING.get()).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise not_decodable(data, 1 + data.count(b"\n", 0, getattr(error, "start", 0))) from error
+
+
+def not_decodable(data: bytes, line: int) -> BadLabel:
+    expected = ENCODING.get().upper()
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return unreadable(f"UTF-16, not {expected} text; save it as UTF-8 (data.encoding=utf-16 if all are)", line)
+    return unreadable(
+        f"not {expected} text; save it as UTF-8, or name its encoding, as in data.encoding=gbk (--encoding gbk) "
+        "for Chinese Windows or cp1252 for Western",
+        line,
+    )
 
 
 def read_lines(path: str, limit: int) -> list[tuple[int, str]]:

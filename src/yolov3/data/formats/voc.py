@@ -21,7 +21,7 @@ VOC_CLASSES = [
 
 
 class VocReader(FilePerImage):
-    format, names_its_image = "voc", True
+    format, names_its_image, sorts_classes = "voc", True, True
 
     def survey(self) -> list[Split]:
         self.label_files = [] if self.chosen_file else self.find_label_files("xml", rb"<annotation[\s>]")
@@ -33,6 +33,8 @@ class VocReader(FilePerImage):
                 named = base(home) if home != self.tree.root or re.fullmatch(r"VOC\d{4}", base(home)) else ""
                 year = named.removeprefix("VOC")
                 splits += [Split(stem(path), (path,), year) for path in lists if not _is_class_list(path, lists)]
+        if any(re.fullmatch(r"20\d\d", split.year) for split in splits):
+            self.usual_classes = VOC_CLASSES
         return splits or self.splits_by_folder()
 
     def read(self, split: Split, into: Collector) -> None:
@@ -41,9 +43,6 @@ class VocReader(FilePerImage):
         else:
             home = _home(parent(split.sources[0]))
             self.within(home).read_list(split.sources[0], f"{home}/JPEGImages/", split, into)
-        if re.fullmatch(r"20\d\d", split.year) and set(into.classes) <= set(VOC_CLASSES):
-            for name in VOC_CLASSES:  # a part of VOC still has VOC's classes
-                into.class_index(name)
 
     def within(self, home: str) -> "VocReader":
         """A view of one year, so that a file it lacks is not taken from another."""

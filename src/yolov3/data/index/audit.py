@@ -6,15 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from yolov3.data.index.loading import load
+from yolov3.data.formats.tree import parent
+from yolov3.data.index.catalogue import Choice
+from yolov3.data.index.loading import load, shared_images
 from yolov3.data.labels import LabelSet, joined
 from yolov3.data.problems import KINDS, Problem
 from yolov3.data.source import DataSource
-from yolov3.data.split_names import full_name, role
+from yolov3.data.split_names import role
+
+_UNLABELLED = ("no_boxes", "many_unlabelled")
 
 
 class Audit(NamedTuple):
-    root: str
+    roots: list[str]
     format: str
     splits: dict[str, LabelSet]
     whole: LabelSet  # each image once, though lists such as train and trainval overlap
@@ -32,7 +36,7 @@ class Audit(NamedTuple):
             for problem in self.problems
         ]
         return {
-            "root": self.root,
+            "root": self.roots[0] if len(self.roots) == 1 else self.roots,
             "format": self.format,
             "classes": list(self.whole.class_names),
             **counts(self.whole),
@@ -55,20 +59,31 @@ def counts(labels: LabelSet) -> dict[str, Any]:
 
 def audit(source: DataSource) -> Audit:
     """Reads every split. Faults in the labels and images are collected, not raised."""
-    reader = source.layout()
-    by_name = {full_name(split, reader.splits): split for split in reader.splits}
-    loaded = load(reader, {name: [split] for name, split in by_name.items()})
-    problems = list(loaded.problems)
-    for first, second in combinations(sorted(by_name, key=lambda name: role(by_name[name].name) != "train"), 2):
-        roles = {role(by_name[name].name) for name in (first, second)}
+    catalogue = source.catalogue()
+    parts = {catalogue.title(part): part for part in catalogue.parts + catalogue.backgrounds}
+    loaded = load(catalogue, [Choice(name, [part]) for name, part in parts.items()], source.unlabelled)
+    sets = dict(zip(parts, loaded.sets, strict=True))
+    roles = {name: role(part.split.name) for name, part in parts.items()}
+    # A test split without labels, as challenges publish it, stops no training.
+    tests = {part.split.sources[0] for name, part in parts.items() if roles[name] == "test" and len(parts) > 1}
+    problems = [
+        problem._replace(kind="no_test_boxes") if problem.kind in _UNLABELLED and problem.file in tests else problem
+        for problem in loaded.problems
+    ]
+    problems += [problem for reader in catalogue.readers for problem in reader.absent.values()]
+    for first, second in combinations(sorted(parts, key=lambda name: roles[name] != "train"), 2):
+        pair = {roles[first], roles[second]}
         # Train, val and test must differ. Other lists, such as trainval, may hold the same files on purpose.
-        must_differ = len(roles) == 2 and (roles <= {"train", "val", "test"} or roles == {"trainval", "test"})
-        problems += loaded.shared_images(loaded.sets[first], loaded.sets[second], copies_only=not must_differ)
+        must_differ = len(pair) == 2 and (pair <= {"train", "val", "test"} or pair == {"trainval", "test"})
+        problems += shared_images(sets[first], sets[second], copies_only=not must_differ)
 
-    whole = joined(list(loaded.sets.values()), "total")
-    used = set(map(os.fsdecode, whole.paths.tolist()))
-    folders = {path.rpartition("/")[0] for path in used}  # other folders may hold masks, or earlier results
-    unused = [path for path in reader.images.paths if path not in used and path.rpartition("/")[0] in folders]
-    problems += [Problem("unused_image", path, 0, "") for path in unused]
+    whole = joined(loaded.sets, "total")
+    if source.unlabelled != "skip":
+        used = set(map(os.fsdecode, whole.paths.tolist()))
+        folders = set(map(parent, used))  # other folders may hold masks, or earlier results
+        beside = (path for reader in catalogue.readers for path in reader.images.paths if parent(path) in folders)
+        problems += [Problem("unused_image", path, 0, "") for path in beside if path not in used]
     ordered = sorted(dict.fromkeys(problems), key=lambda problem: (not problem.blocking, *problem[:3]))
-    return Audit(reader.tree.root, reader.format, loaded.sets, whole, loaded.digests(whole) != 0, ordered)
+    roots = [reader.tree.root for reader in catalogue.readers]
+    formats = "+".join(dict.fromkeys(reader.format for reader in catalogue.readers))
+    return Audit(roots, formats, sets, whole, whole.facts["pixel_digest"] != 0, ordered)

@@ -31,8 +31,13 @@ class Classes(NamedTuple):
         return tuple(ids.get(label, label) for label in range(len(self.names)))
 
 
-def settle_classes(raws: Sequence[RawSplit], given: Sequence[str] | None, alphabetical: bool) -> Classes:
-    """The classes that were given, or else those of the files. Splits are matched by name, never by id."""
+def settle_classes(
+    raws: Sequence[RawSplit], given: Sequence[str] | None, alphabetical: bool, complete: Sequence[str] = ()
+) -> Classes:
+    """The classes that were given, or else those of the files. Splits are matched by name, never by id.
+
+    Files whose classes all lie within `complete` are a part of the data set that has those, and get them all.
+    """
     counts: Counter[str] = Counter()
     for raw in raws:
         used = np.bincount(raw.objects[:, CLASS].astype(np.int64), minlength=len(raw.class_names))
@@ -40,6 +45,8 @@ def settle_classes(raws: Sequence[RawSplit], given: Sequence[str] | None, alphab
     if given:
         return _given_classes(raws, counts, given)
     names = sorted(counts) if alphabetical else list(counts)
+    if names and set(names) <= set(complete):
+        names = list(complete)
     usual: dict[str, str] = {}
     problems = []
     for name, count in counts.most_common():

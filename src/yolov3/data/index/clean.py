@@ -5,7 +5,6 @@ import os
 import numpy as np
 
 from yolov3.data.formats.raw import AREA, BOX, CLASS, CROWD, DIFFICULT, OWNER, RawSplit
-from yolov3.data.index.image_check import ImageFacts
 from yolov3.data.labels import offsets_of
 from yolov3.data.problems import Problem
 from yolov3.structures import Truth
@@ -14,12 +13,13 @@ UNKNOWN_SIDE = 1000  # stands in for the size of an image that cannot be read, s
 ROUNDING = 1.001  # pixels. Tools differ by one in where they start counting, so less than this goes unmentioned.
 
 
-def labelled_frames(raw: RawSplit, facts: ImageFacts) -> tuple[np.ndarray, np.ndarray, list[Problem]]:
+def labelled_frames(raw: RawSplit, facts: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[Problem]]:
     """Each image's size, and whether it was labelled upright. The size in the label file tells."""
-    stated, readable = (raw.sizes > 0).all(axis=1), facts.upright[:, 0] > 0
-    fits_upright, fits_stored = ((raw.sizes == size).all(axis=1) for size in (facts.upright, facts.stored))
+    upright, stored = facts["upright"], facts["stored"]
+    stated, readable = (raw.sizes > 0).all(axis=1), upright[:, 0] > 0
+    fits_upright, fits_stored = ((raw.sizes == size).all(axis=1) for size in (upright, stored))
     orient = fits_upright | ~fits_stored | ~stated
-    sizes = np.where(orient[:, None], facts.upright, facts.stored)
+    sizes = np.where(orient[:, None], upright, stored)
     sizes[~readable] = np.where(raw.sizes > 0, raw.sizes, UNKNOWN_SIDE)[~readable]
 
     problems = []
@@ -27,7 +27,7 @@ def labelled_frames(raw: RawSplit, facts: ImageFacts) -> tuple[np.ndarray, np.nd
         (height, width), (real_height, real_width) = raw.sizes[image], sizes[image]
         detail = f"says {width}x{height}, but {os.fsdecode(raw.paths[image])} is {real_width}x{real_height}"
         problems.append(Problem("wrong_size", raw.origin(image), 0, detail))
-    for image in np.flatnonzero(~stated & (facts.upright != facts.stored).any(axis=1) & (raw.origins != b"")).tolist():
+    for image in np.flatnonzero(~stated & (upright != stored).any(axis=1) & (raw.origins != b"")).tolist():
         problems.append(Problem("exif_assumed", os.fsdecode(raw.paths[image]), 0, ""))
     return sizes, orient, problems
 

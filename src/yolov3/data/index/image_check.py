@@ -6,55 +6,52 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
 
 from yolov3.data.index import cache
+from yolov3.data.labels import IMAGE_FACTS, THUMBNAIL_SIDE
 from yolov3.data.problems import Problem
 from yolov3.data.progress import progress
 from yolov3.errors import UserError
-from yolov3.images import MAX_PIXELS, read_image, stored_size
+from yolov3.images import MAX_PIXELS, array_to_rgb, decode, white_level_of
 from yolov3.ranks import usable_cores
 
-VERSION = f"1 {cv2.__version__} {MAX_PIXELS}"
+VERSION = f"2 {cv2.__version__} {MAX_PIXELS}"
 THREADS = min(16, usable_cores())  # decoding releases the interpreter's lock
 CHUNK = 256  # images queued at a time, so that an interrupt is answered soon
 
 
-class ImageFacts(NamedTuple):
-    """All zero for an image that cannot be read."""
+def check_images(paths: np.ndarray, root: str) -> tuple[np.ndarray, list[Problem]]:
+    """The IMAGE_FACTS of each image. Only new and changed files are decoded.
 
-    upright: np.ndarray  # [images, 2] height and width once turned as the EXIF data says
-    stored: np.ndarray  # [images, 2] the same before turning
-    digest: np.ndarray  # [images] of the file's bytes
-
-
-def check_images(paths: np.ndarray, root: str) -> tuple[ImageFacts, list[Problem]]:
-    """`paths` holds bytes, empty for an image that was not found. Only new and changed files are decoded."""
-    entry, names = cache.entry("images", root), paths.tolist()
-    known = cache.recall(entry, VERSION) or {"paths": np.array([b""]), "rows": np.zeros((1, 8), np.int64)}
+    `paths` holds bytes, empty for an image that was not found.
+    """
+    entry, names = cache.entry("image facts", root), paths.tolist()
+    known = cache.recall(entry, VERSION) or {"paths": np.array([b""]), "facts": np.zeros(1, IMAGE_FACTS)}
     row_of = {name: row for row, name in enumerate(known["paths"].tolist())}
-    rows = known["rows"][[row_of.get(name, 0) for name in names]]  # [images, 8]: a stamp, then the facts
+    facts = known["facts"][[row_of.get(name, 0) for name in names]]
     stamps = cache.stamps(names)
-    stale = np.flatnonzero((rows[:, :3] != stamps).any(axis=1) & (paths != b""))
-    rows[stale] = 0
+    stale = np.flatnonzero((facts["stamp"] != stamps).any(axis=1) & (paths != b""))
+    facts[stale] = facts[paths == b""] = np.zeros((), IMAGE_FACTS)
     problems = []
     try:
         for index, result in zip(stale, _examine_all([names[index] for index in stale]), strict=True):
             if isinstance(result, Problem):
                 problems.append(result)
             else:
-                rows[index] = (*stamps[index], *result)
+                facts[index] = (stamps[index], *result)
     finally:  # an interrupted check goes on where it stopped
-        if rows[stale].any():
+        if facts["pixel_digest"][stale].any():
             merged, newest = np.unique(np.concatenate([paths, known["paths"]]), return_index=True)
-            cache.remember(entry, VERSION, {"paths": merged, "rows": np.concatenate([rows, known["rows"]])[newest]})
-    return ImageFacts(rows[:, 3:5], rows[:, 5:7], rows[:, 7]), problems
+            cache.remember(entry, VERSION, {"paths": merged, "facts": np.concatenate([facts, known["facts"]])[newest]})
+    problems += [Problem("cut_image", os.fsdecode(path), 0, "") for path in paths[facts["cut"]].tolist()]
+    return facts, problems
 
 
-def _examine_all(names: list[bytes]) -> Iterator[tuple[int, ...] | Problem]:
+def _examine_all(names: list[bytes]) -> Iterator[tuple[Any, ...] | Problem]:
     if not names:
         return
     time.sleep(cache.CLOCK_TICK)
@@ -65,11 +62,25 @@ def _examine_all(names: list[bytes]) -> Iterator[tuple[int, ...] | Problem]:
                 yield result
 
 
-def _examine(name: bytes) -> tuple[int, ...] | Problem:
+def _examine(name: bytes) -> tuple[Any, ...] | Problem:
+    """The fields of IMAGE_FACTS after the stamp."""
     path = Path(os.fsdecode(name))
     try:
-        upright = read_image(path).shape[:2]
-        digest = hashlib.sha256(path.read_bytes()).digest()
-        return *upright, *stored_size(path), int.from_bytes(digest[:8], signed=True)
+        upright, file_digest = decode(path), _digest(path.read_bytes())
+        pixels = decode(path, orient=False).pixels if upright.turned else upright.pixels  # which no metadata changes
     except (UserError, OSError) as error:
         return Problem("unreadable_image", str(path), 0, str(error).removeprefix(f"{path}: "))
+    grey = cv2.cvtColor(array_to_rgb(pixels), cv2.COLOR_RGB2GRAY)
+    return (
+        upright.pixels.shape[:2],
+        upright.stored_size,
+        file_digest,
+        _digest(np.ascontiguousarray(pixels).data),
+        white_level_of(pixels) if pixels.dtype == np.uint16 else 0,
+        upright.cut,
+        cv2.resize(grey, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA),
+    )
+
+
+def _digest(data: bytes | memoryview) -> int:
+    return int.from_bytes(hashlib.sha256(data).digest()[:8], signed=True)
