@@ -27,6 +27,7 @@ class RunData(Record):
     val_orient: list[bool]  # `read_image`'s second argument for each
     # Version 0.1 did not record the rest.
     val_sizes: list[tuple[int, int]] | None = None  # height and width of each, which tells a report if it is resized
+    white_level: int | None = None  # of the data set's 16-bit images
     shared_images: int | None = None  # validation images that are training images too
     background_images: int | None = None  # training images without objects
     small_box_shares: dict[str, float] | None = None  # `small_box_share` by class name

@@ -9,15 +9,18 @@ from tests.metrics.cases import random_evaluation
 from yolov3.draw import save_image
 from yolov3.metrics import score
 from yolov3.runs import RunData, RunFolder, SweepFolder, SweepPlan
+from yolov3.spec import Postprocessing
 
 IMAGES, EPOCHS = 24, 12
 HOSTILE = ("<img src=x onerror=window.attacked=1>", "</script><script>window.attacked=1</script>", '" onload="猫&amp;')
+PICTURE = np.dstack([*np.mgrid[:400, :420] * 0.6, np.zeros((400, 420))]).astype(np.uint8)  # a colour tells its place
 CONFIG = {
     "weights": None,
     "loss": {"assigner": {"_target_": "yolov3.loss.BestAnchor"}},
     "augment": {"mosaic": 0},
     "backbone": {"pretrained": None},
-    "data": {"workers": 2, "cache_gb": 0},
+    "data": {"workers": 2, "cache_gb": 0, "image_size": 416},
+    "trainer": {"max_epochs": EPOCHS, "max_steps": -1, "max_time": None},
 }
 DATA = RunData(
     train_split="train",
@@ -29,8 +32,11 @@ DATA = RunData(
     anchor_iou=0.70,
     fitted_anchor_iou=0.73,
     small_box_share=0.04,
-    val_paths=[],
-    val_orient=[],
+    val_paths=["a.jpg"] * IMAGES,
+    val_orient=[True] * IMAGES,
+    shared_images=0,
+    background_images=10,
+    postprocessing=Postprocessing(),
 )
 # One value per epoch of a run that has nothing wrong with it.
 CURVES = {
@@ -43,22 +49,29 @@ CURVES = {
 }
 
 
-def write_history(run, curves):
+def write_history(run, curves, steps_per_epoch=100):
     with run.metrics.open("w", newline="") as file:
         writer = csv.DictWriter(file, ["step", "epoch", *curves])
         writer.writeheader()
-        for epoch in range(EPOCHS):
-            writer.writerows({"step": 10 * epoch + 10, "epoch": epoch, key: curves[key][epoch]} for key in curves)
+        for epoch in range(len(curves["train/loss"])):
+            step = steps_per_epoch * (epoch + 1)
+            writer.writerows({"step": step, "epoch": epoch, key: curves[key][epoch]} for key in curves)
 
 
-def write_run(folder, noise=0.12, seed=0, names=HOSTILE, pictures=True, summary=None):
+def write_run(folder, noise=0.12, seed=0, names=HOSTILE, pictures=True, summary=None, config=None):
     run = RunFolder(folder)
     evaluation = replace(random_evaluation(seed, images=IMAGES, classes=len(names), noise=noise), class_names=names)
-    paths = [folder / "images" / f"{index} {HOSTILE[0]}.jpg" for index in range(IMAGES)]
+    paths = [folder / "images" / f"clip{index // 2}" / f"{index % 2} {HOSTILE[0]}.jpg" for index in range(IMAGES)]
     for path in paths if pictures else []:
-        save_image(path, np.full((400, 420, 3), 120, np.uint8))
-    run.write_config(CONFIG | {"note": HOSTILE[1]})
-    known = {"val_paths": list(map(str, paths)), "val_orient": [True] * IMAGES, "train_boxes": dict.fromkeys(names, 5)}
+        save_image(path, PICTURE)
+    run.write_config(
+        CONFIG | {"note": HOSTILE[1], "data": CONFIG["data"] | {"root": str(folder.parent)}} | (config or {})
+    )
+    known = {
+        "val_paths": list(map(str, paths)),
+        "val_sizes": [(400, 420)] * IMAGES,
+        "train_boxes": dict.fromkeys(names, 5),
+    }
     run.write_data(DATA.model_copy(update=known))
     write_history(run, CURVES)
     evaluation.save(run.evaluation)

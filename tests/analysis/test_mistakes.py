@@ -3,11 +3,14 @@ import pytest
 
 from tests.metrics.cases import found, one_image, random_evaluation, truth
 from yolov3.analysis.bootstrap import RECALLS, draw_images, resampled_scores
+from yolov3.analysis.cases import list_cases
+from yolov3.analysis.diagnosis import diagnose
 from yolov3.analysis.gallery import ALL_CLASSES, OVERALL, worst_cases
 from yolov3.analysis.matching import coco_matches
 from yolov3.analysis.mistakes import Kind, find_mistakes, lost_precision
 from yolov3.analysis.threshold import best_threshold, confusion_matrix
 from yolov3.metrics import score
+from yolov3.spec import Postprocessing
 
 # By seed, from tidecv 1.0.1 with crowds as ignore regions: AP lost and counts, for Cls, Loc, Both, Dupe, Bkg and Miss.
 # They are recorded because that package installs opencv-python over opencv-python-headless.
@@ -50,22 +53,21 @@ def test_threshold_confusion_and_worst_cases_of_a_worked_example():
     assert threshold.conf == 0.5  # midway between 0.395 and 0.605
     assert [curve[threshold.best] for curve in (threshold.precision, threshold.recall, threshold.f1)] == [0.5] * 3
     assert confusion_matrix(evaluation, matches, threshold).tolist() == [[2, 1, 1], [0, 1, 1], [2, 0, 0]]
-    cases = worst_cases(evaluation, matches, find_mistakes(evaluation, matches), threshold)
-    assert [(case.missed, case.label, case.why) for case in cases] == [
-        (False, 1, "0.85 · Wrong class, labelled cat"),
-        (False, 0, "0.80 · Background"),
-        (False, 0, "0.75 · Duplicate"),
-        (True, 1, "Not detected"),
-        (True, 0, "0.10 · Below the threshold"),
-        (True, 0, "0.85 · Taken for dog"),
+    cases = list_cases(evaluation, matches, find_mistakes(evaluation, matches), threshold)
+    assert [(case.missed, case.label, case.prediction, case.reason) for case in cases] == [
+        (False, 1, 1, "Wrong class, labelled cat"),
+        (False, 0, 2, "Background"),
+        (False, 0, 3, "Duplicate"),
+        (True, 1, -1, "Not detected"),
+        (True, 0, 14, "Below the threshold"),
+        (True, 0, 1, "Taken for dog"),
     ]
 
 
 @pytest.mark.parametrize("classes", [50, 200])
 def test_the_gallery_is_bounded_and_shared_between_classes(classes):
     evaluation = random_evaluation(0, images=400, classes=classes)
-    (matches,) = coco_matches(evaluation)
-    cases = worst_cases(evaluation, matches, find_mistakes(evaluation, matches), best_threshold(evaluation, matches))
+    cases = worst_cases(diagnose(evaluation, Postprocessing()).cases)
     for missed in False, True:
         labels = [case.label for case in cases if case.missed == missed]
         assert len(labels) <= OVERALL + ALL_CLASSES
@@ -85,3 +87,26 @@ def test_matching_obeys_the_limit_of_a_hundred():
     prediction = found([square(1)] * 100 + [square(0)] * 2, np.linspace(1, 0.1, 102), [0] * 101 + [1])
     (matches,) = coco_matches(one_image(prediction, truth([square(0)] * 2, [0, 1])))
     assert (np.flatnonzero(matches.ignored).tolist(), np.flatnonzero(matches.hit).tolist()) == ([100], [101])
+
+
+def test_in_crowded_images_the_mistakes_agree_with_the_scores():
+    squares = [square(place) for place in range(250)]
+    crowded = one_image(found(squares, np.linspace(1, 0.5, 250), [0] * 250), truth(squares, [0] * 250))
+    diagnosis = diagnose(crowded, Postprocessing())
+    assert (diagnosis.scores.summary["ap"], max(diagnosis.lost.values()), diagnosis.cases) == (1, 0, [])
+
+
+def test_every_box_that_predict_shows_counts_towards_its_precision():
+    """COCO's protocol stops at 100, but the user gets the other 50 wrong boxes too."""
+    squares = [square(place) for place in range(150)]
+    evaluation = one_image(found(squares, [0.9] * 150, [0] * 150), truth(squares[:30], [0] * 30))
+    threshold = diagnose(evaluation, Postprocessing()).threshold
+    assert threshold.precision[threshold.best] == 30 / 150
+
+
+@pytest.mark.parametrize("conf", [0.001, 0.6, 0.605, 0.995])
+def test_no_threshold_is_offered_below_the_one_that_was_scored_with(conf):
+    threshold = diagnose(
+        one_image(found([square(0)], [0.999], [0]), truth([square(0)], [0])), Postprocessing(conf=conf)
+    ).threshold
+    assert threshold.conf >= threshold.tried[0] == conf

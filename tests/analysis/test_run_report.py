@@ -1,18 +1,25 @@
+import base64
+import csv
+import io
 import os
 import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
-from tests.analysis.folders import CURVES, IMAGES, write_history, write_run
+from tests.analysis.folders import CONFIG, CURVES, HOSTILE, IMAGES, PICTURE, write_history, write_run
 from tests.metrics.cases import found, one_image, truth
 from tests.metrics.reference import voc100
 from yolov3.analysis import write_evaluation_report, write_run_report
-from yolov3.analysis.charts import HEIGHT, MAX_POINTS, WIDTH, line_chart
+from yolov3.analysis.charts import line_chart
+from yolov3.analysis.gallery import pictures_in
 from yolov3.analysis.history import read_history
+from yolov3.draw import save_image
 from yolov3.metrics import Evaluation
 
 SECTIONS = {"scores", "findings", "mistakes", "classes", "threshold", "gallery", "training"}
@@ -45,19 +52,97 @@ def test_another_folder_is_refused(cli, tmp_path):
         assert f"{folder} {problem}" in outcome.err
 
 
-def test_an_earlier_best_epoch_is_pointed_out(run):
-    summary = run.read_summary()
-    for best, shown in (summary["val/ap"], False), (0.987, True):
-        run.write_summary(summary | {"best/ap": best, "best/epoch": 4})
-        assert ("best.ckpt is from epoch 5" in built(run)[0]) == shown
+def test_the_page_describes_the_best_checkpoint_or_says_that_it_cannot(run):
+    summary, last = run.read_summary(), built(run)[0]
+    assert "describes best.ckpt, from epoch 12" in last
+
+    run.write_summary(summary | {"best/ap": 0.987, "best/epoch": 4})
+    page = built(run)[0]
+    assert "describes the last validation, in epoch 12, and not the model" in page
+    assert "best.ckpt is from epoch 5" in page
+    assert "describes best.ckpt" not in page
+
+    one_image(found([[0, 0, 9, 9]], [1], [0]), truth([[0, 0, 9, 9]], [0])).save(run.best_evaluation)
+    page = built(run)[0]
+    assert "describes best.ckpt, from epoch 5" in page
+    assert "and recall 1.000" in page
+    assert "and recall 1.000" not in last
 
 
-def test_moved_images_cost_only_the_pictures(run):
-    page, sections = built(run)
-    assert (sections, "data:image/jpeg" in page, "have moved" in page) == (SECTIONS, True, False)
+def test_a_run_that_was_cut_short_says_so(run):
+    assert 'id="status"' not in built(run)[0]
+    run.write_summary(run.read_summary() | {"steps": 68, "planned_steps": 546, "stopped_by": "max_time"})
+    page = built(run)[0]
+    assert "cut short at step 68 of 546" in page
+    assert "resume=." in page
+
+
+def test_an_earlier_run_is_counted_again_to_find_images_that_it_was_trained_on(shared, run):
+    run.write_config(CONFIG | {"data": {"root": str(shared / "data/bccd"), "format": "auto"}})
+    unknown = {"shared_images": None, "postprocessing": None, "val_sizes": None, "val_paths": ["a.jpg"] * 87}
+    for split, images, shown in ("trainval", 292, True), ("train", 205, False):
+        run.write_data(run.read_data().model_copy(update=unknown | {"train_split": split, "train_images": images}))
+        assert ("87 of the 87 validation images are training images" in built(run)[0]) == shown
+
+
+def pictures(run):
+    jpegs = [base64.b64decode(jpeg) for _, jpeg in pictures_in(write_run_report(run.path))]
+    return [np.array(Image.open(io.BytesIO(jpeg)).resize((4, 4), Image.BOX), int) for jpeg in jpegs]
+
+
+def replace_images(run, image):
+    for path in run.read_data().val_paths:
+        save_image(Path(path), image)
+
+
+def test_moved_images_keep_their_pictures_in_a_new_page(run):
+    before = pictures(run)
     shutil.rmtree(run.path / "images")
+    run.write_summary(run.read_summary() | {"train_seconds": 754})
+    assert np.array_equal(pictures(run), before) and before
+    assert "12:34 min" in run.report.read_text(encoding="utf-8")
+    run.report.unlink()
     page, sections = built(run)
     assert (sections, "data:image/jpeg" in page, "have moved" in page) == (SECTIONS, False, True)
+
+
+def test_resized_images_show_the_same_places_and_cropped_ones_none(run):
+    before = pictures(run)
+    run.report.unlink()
+    replace_images(run, PICTURE[::2, ::2])
+    assert np.abs(np.subtract(pictures(run), before)).max() <= 6
+    run.report.unlink()
+    replace_images(run, PICTURE[:200])
+    assert pictures(run) == []
+
+
+def test_a_run_without_recorded_sizes_keeps_its_page_when_the_images_change(run, cli):
+    run.write_data(run.read_data().model_copy(update={"val_sizes": None}))
+    before = built(run)[0]
+    assert "data:image/jpeg" in before
+    os.utime(run.evaluation, (1, 1))
+    replace_images(run, PICTURE[::2, ::2])
+    outcome = cli("report", run.path)
+    assert (outcome.status, run.report.read_text(encoding="utf-8")) == (0, before)
+    assert "kept as it is" in outcome.err
+
+
+def test_every_mistake_is_listed_with_its_file_and_an_edited_list_is_kept(run):
+    labelled = truth([[0, 0, 50, 50], [100, 0, 150, 50], [200, 0, 230, 30]], [0, 0, 1])
+    one_image(found([[0, 0, 50, 50], [100, 0, 150, 51]], [0.9, 0.95], [0, 1]), labelled, ("=a", "b")).save(
+        run.evaluation
+    )
+    built(run), built(run)
+    listed, file = run.path / "mistakes.csv", f"run/images/clip0/0 {HOSTILE[0]}.jpg"
+    boxes = ["b", "0.9500", "100.0", "0.0", "150.0", "51.0", "'=a", "100.0", "0.0", "150.0", "50.0"]
+    assert list(csv.reader(listed.read_text(encoding="utf-8").splitlines()))[1:] == [
+        [file, "false positive", "Wrong class, labelled =a", *boxes],
+        [file, "miss", "Taken for b", *boxes],
+        [file, "miss", "Not detected", *[""] * 6, "b", "200.0", "0.0", "230.0", "30.0"],
+    ]
+    listed.write_text("mended up to here")
+    assert 'href="./mistakes-2.csv"' in built(run)[0]
+    assert listed.read_text() == "mended up to here"
 
 
 def test_a_run_gets_a_report_however_early_it_stopped(run):
@@ -92,7 +177,11 @@ def test_pictures_follow_the_indices_and_any_file_name_will_do(run):
     data = run.read_data()
     shutil.copy(data.val_paths[0], odd)
     paths = ["absent.jpg"] * 5 + [str(odd)] * IMAGES
-    run.write_data(data.model_copy(update={"val_paths": paths, "val_orient": [True] * len(paths)}))
+    run.write_data(
+        data.model_copy(
+            update={"val_paths": paths, "val_orient": [True] * len(paths), "val_sizes": [(400, 420)] * len(paths)}
+        )
+    )
     evaluation = Evaluation.load(run.evaluation)
     replace(evaluation, indices=evaluation.indices + 5).save(run.evaluation)
     page, _ = built(run)
@@ -103,20 +192,20 @@ def test_pictures_follow_the_indices_and_any_file_name_will_do(run):
 def test_history_skips_what_is_not_finite_and_a_row_cut_short(run):
     write_history(run, {"train/loss": [np.nan, *CURVES["train/loss"][1:]]})
     with run.metrics.open("a") as file:
-        file.write("130,12,7")
+        file.write("1300,12,7")
     curve = read_history(run)["train/loss"]
-    assert curve.steps.tolist() == list(range(20, 130, 10))
+    assert curve.steps.tolist() == list(range(200, 1300, 100))
     assert curve.values == pytest.approx(CURVES["train/loss"][1:])
 
 
-def test_charts_put_points_on_their_ticks_and_stay_small():
-    chart = line_chart("", "", {"a": (np.array([0, 50, 100]), np.array([0.1, 1, 10]))}, log=True)
-    assert chart.lines["a"] == [[0, HEIGHT], [WIDTH / 2, HEIGHT / 2], [WIDTH, 0]]
-    assert chart.y_ticks == [(HEIGHT, "0.1"), (HEIGHT / 2, "1"), (0, "10")]
-    chart = line_chart("", "", {"a": (np.array([2, 4]), np.array([0.2, 0.75]))})
-    assert chart.lines["a"][0] == [chart.x_ticks[2][0], chart.y_ticks[1][0]]
-    assert (chart.x_ticks[2][1], chart.y_ticks[1][1], chart.y_ticks[-1][1]) == ("2", "0.2", "0.8")
-    assert len(line_chart("", "", {"a": (np.arange(10**5), np.zeros(10**5))}).lines["a"]) == MAX_POINTS
+def test_a_chart_stays_small_and_its_names_are_left_to_the_page():
+    steps = np.arange(10**5)
+    chart = line_chart(
+        "$title", "step", {"_$a^$": (steps, np.random.default_rng(0).random(10**5)), "b": (steps, steps * np.nan)}
+    )
+    assert list(chart.legend) == ["_$a^$"]
+    assert "$" not in chart.svg and ">step<" in chart.svg and len(chart.svg) < 12_000
+    assert line_chart("", "", {"a": (steps, steps * 0)}, log=True) is None
 
 
 def test_an_evaluation_of_real_images_gets_all_but_the_training_parts(shared, tmp_path):

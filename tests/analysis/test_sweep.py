@@ -23,21 +23,47 @@ def test_settings_are_ranked_by_their_mean_and_failures_stay_visible(cli, tmp_pa
     sweep = write_sweep(tmp_path, ["key", "seed"], jobs | {("[red]", 0): None, ("[red]", 1): scoring(None)})
     sweep.job("3").summary.unlink()
 
-    assert rows(sweep) == [
+    assert [row[:6] for row in rows(sweep)] == [
         ["rank", "key", "val/ap", "std", "status", "jobs"],
-        ["1", "'=1+1", "0.625", "", "1 finished, 1 failed or unfinished", "2 3"],
+        ["1", "'=1+1", "0.625", "", "1 finished, 1 interrupted", "2 3"],
         ["2", "a", "0.5", str(0.125**0.5), "2 finished", "0 1"],
-        ["", "[red]", "", "", "1 did not start, 1 finished without val/ap", "4 5"],
+        ["", "[red]", "", "", "1 waiting, 1 finished without the score", "4 5"],
     ]
     monkeypatch.setenv("COLUMNS", "120")
     outcome = cli("report", tmp_path)
     lines = [" ".join(line.split()) for line in outcome.out.splitlines() if line.strip()]
     assert lines[2:] == [
-        "1 =1+1 0.6250 1 finished, 1 failed or unfinished",
+        "1 =1+1 0.6250 1 finished, 1 interrupted",
         "2 a 0.5000 ± 0.3536 2 finished",
-        "[red] 1 did not start, 1 finished without val/ap",
+        "[red] 1 waiting, 1 finished without the score",
         str(sweep.report),
     ]
+    warning = "The ranking may change: 3 of 6 jobs have no final result"
+    page = sweep.report.read_text(encoding="utf-8")
+    assert warning in outcome.err and warning in page and "Best so far" in page
+
+
+def test_a_job_that_was_cut_short_never_passes_for_a_finished_one(tmp_path):
+    def cut(value):
+        return {"summary": {"val/ap": value, "steps": 68, "planned_steps": 546, "stopped_by": "max_time"}}
+
+    sweep = write_sweep(tmp_path, ["key", "seed"], {("a", 0): scoring(0.5), ("a", 1): cut(0.1), ("b", 0): cut(0.3)})
+    assert [row[1:5] for row in rows(sweep)[1:]] == [
+        ["a", "0.5", "", "1 finished, 1 cut short"],
+        ["b", "0.3", "", "1 cut short"],
+    ]
+    page = sweep.report.read_text(encoding="utf-8")
+    assert "0.3000†" in page and "0.5000†" not in page and "stopped before the end" in page
+
+
+def test_results_hold_every_score_and_the_costs(tmp_path):
+    figures = [
+        {"val/ap": ap, "val/ap75": ap / 2, "best/ap": 0.9, "parameters": 1000, "gflops": 1.5} for ap in (0.25, 0.75)
+    ]
+    sweep = write_sweep(tmp_path, ["seed"], {(seed,): {"summary": summary} for seed, summary in enumerate(figures)})
+    row = dict(zip(*rows(sweep), strict=True))
+    names = ("seeds", "val/ap75", "val/ap75 std", "best/ap", "parameters", "gflops", "train_seconds")
+    assert [float(row[name]) for name in names] == pytest.approx([2, 0.25, 0.125**0.5 / 2, 0.9, 1000, 1.5, 90])
 
 
 @pytest.mark.parametrize(
@@ -66,7 +92,7 @@ def test_a_lead_must_exceed_both_kinds_of_noise(tmp_path):
     close, far = compare_with_winner(read_ranking(sweep))
 
     assert (close.lead, far.lead) == pytest.approx((0.02, 0.30))
-    assert close.seed_margin == pytest.approx(2.447 * 0.02 * (2 / 3) ** 0.5, rel=2e-3)  # t at 6 degrees of freedom
+    assert close.seed_margin == pytest.approx(2.44691 * 0.02 * (2 / 3) ** 0.5, rel=1e-5)  # t at 6 degrees of freedom
     assert close.interval == (0, 0)  # the same predictions: only a paired bootstrap gives this
     assert (close.checks, far.checks) == ([False, False], [True, True])
     page = write_sweep_report(tmp_path).read_text(encoding="utf-8")

@@ -4,13 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from yolov3.analysis.run_report import write_evaluation_report, write_run_report
+    from yolov3.analysis.evaluation_report import write_evaluation_report
+    from yolov3.analysis.run_report import write_run_report
     from yolov3.analysis.sweep_report import write_sweep_report
-    from yolov3.analysis.sweep_table import print_sweep_table
+    from yolov3.analysis.tables import print_sweep_table
 
 __all__ = ["print_sweep_table", "write_evaluation_report", "write_run_report", "write_sweep_report"]
 
-_MODULES = dict(zip(__all__, ("sweep_table", "run_report", "run_report", "sweep_report"), strict=True))
+_MODULES = dict(zip(__all__, ("tables", "evaluation_report", "run_report", "sweep_report"), strict=True))
 
 
 def __getattr__(name: str) -> Any:

@@ -1,25 +1,40 @@
-"""The geometry of line charts and heat maps. templates/figures.html draws them."""
+"""Line charts, which matplotlib draws as SVG, and the cells of heat maps. templates/figures.html places both."""
 
-import math
+import io
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import matplotlib.style
 import numpy as np
+from markupsafe import Markup
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
-WIDTH, HEIGHT = 300, 180  # of the plot inside the axes, in SVG units
-MAX_POINTS, MAX_LINES = 160, 8  # the style sheet has eight line colours
+COLOURS = ("#2f6fde", "#ee7f1b", "#1f9d68", "#d63b52", "#8a56d6", "#17aec4", "#9c6b3c", "#768092")
+MAX_POINTS, MAX_LINES = 160, len(COLOURS)
+STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "yolov3",  # the same run gives the same page
+    "font.size": 9,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "grid.color": "#e2e6ec",
+    **{f"axes.spines.{side}": False for side in ("left", "right", "top", "bottom")},
+    **{f"{axis}tick.major.size": 0 for axis in "xy"},
+    **dict.fromkeys(("xtick.color", "ytick.color", "axes.labelcolor"), "#5f6b7c"),
+}
 
 Series = tuple[np.ndarray, np.ndarray]  # x and y
 
 
 class Chart(NamedTuple):
+    """The title and legend hold users' names, so the page sets them as text and matplotlib never sees them."""
+
     title: str
-    x_label: str
-    x_ticks: list[tuple[float, str]]  # position and text
-    y_ticks: list[tuple[float, str]]
-    lines: dict[str, list[list[float]]]  # by name, the points
-    width: int = WIDTH
-    height: int = HEIGHT
+    svg: Markup
+    legend: dict[str, str]  # the colour of each line, by its name
 
 
 class Cell(NamedTuple):
@@ -39,28 +54,34 @@ class HeatMap(NamedTuple):
 def line_chart(
     title: str, x_label: str, series: Mapping[str, Series], log: bool = False, unit_square: bool = False
 ) -> Chart | None:
-    """None when there is nothing to draw. With `log`, y is logarithmic if it spans more than a factor of 10."""
+    """None when there is nothing to draw. With `log`, y is logarithmic if it spans more than a factor of 30."""
     usable = {name: np.isfinite(y) & (y > 0 if log else True) for name, (_, y) in series.items()}
     lines = {name: _thinned(x[usable[name]], y[usable[name]]) for name, (x, y) in series.items() if usable[name].any()}
     if not lines:
         return None
-    xs, ys = (np.concatenate(values) for values in zip(*lines.values(), strict=True))
-    log = log and ys.max() > 10 * ys.min()
-    x_end = 1 if unit_square else max(xs.max(), 1)
-    x_ticks = _linear_ticks(x_end, whole=not unit_square)
-    y_ticks = _log_ticks(ys.min(), ys.max()) if log else _linear_ticks(1 if unit_square else ys.max() or 1)
-
-    def place_y(y: np.ndarray) -> np.ndarray:
-        scale = np.log if log else np.asarray
-        return np.interp(scale(y), scale(y_ticks[[0, -1]]), [HEIGHT, 0])
-
-    return Chart(
-        title,
-        x_label,
-        [(round(tick / x_end * WIDTH, 1), _tick_text(tick)) for tick in x_ticks if tick <= x_end],
-        list(zip(place_y(y_ticks).round(1), map(_tick_text, y_ticks), strict=True)),
-        {name: np.column_stack([x / x_end * WIDTH, place_y(y)]).round(1).tolist() for name, (x, y) in lines.items()},
-    )
+    legend = dict(zip(list(lines)[:MAX_LINES], COLOURS, strict=False))
+    heights = np.concatenate([y for _, y in lines.values()])
+    with matplotlib.style.context(["default", STYLE]):
+        figure = Figure(figsize=(4.2, 2.65))
+        axes = figure.add_axes((0.135, 0.15, 0.83, 0.81), xlabel=x_label)
+        for name, colour in legend.items():
+            marker = "o" if len(lines[name][0]) < 16 else ""
+            axes.plot(*lines[name], color=colour, marker=marker, markersize=3.5, clip_on=False)
+        if log and heights.max() > 30 * heights.min():
+            axes.set_yscale("log")
+            axes.minorticks_off()
+        else:
+            axes.set_ylim(min(0, heights.min()), 1 if unit_square else None)
+            axes.locator_params("y", nbins=5)
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.set_xlim(0, 1 if unit_square else None)
+        if not unit_square:
+            axes.xaxis.set(major_locator=MaxNLocator(5, integer=True), major_formatter=EngFormatter(sep=""))
+        drawn = io.StringIO()
+        FigureCanvasSVG(figure).print_svg(drawn, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    # Inside a page the XML prologue is out of place, and the drawing's style sheet would reach every element.
+    svg = "<svg" + drawn.getvalue().partition("<svg")[2]
+    return Chart(title, Markup(re.sub(r"<style.*?</style>|\n *(?=<)", "", svg)), legend)
 
 
 def _thinned(x: np.ndarray, y: np.ndarray) -> Series:
@@ -69,21 +90,3 @@ def _thinned(x: np.ndarray, y: np.ndarray) -> Series:
         return x, y
     edges = np.linspace(0, len(x), MAX_POINTS + 1).astype(int)
     return np.add.reduceat(x, edges[:-1]) / np.diff(edges), np.add.reduceat(y, edges[:-1]) / np.diff(edges)
-
-
-def _linear_ticks(top: float, whole: bool = False) -> np.ndarray:
-    """Round values from 0 to `top` or just past it."""
-    power = 10.0 ** math.floor(math.log10(top / 5))
-    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power * 5.001 >= top)
-    step = max(step, 1) if whole else step
-    return np.arange(math.ceil(top / step - 1e-9) + 1) * step
-
-
-def _log_ticks(low: float, high: float) -> np.ndarray:
-    first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
-    stride = math.ceil((last - first) / 6)
-    return 10.0 ** np.arange(first, last + stride, stride)
-
-
-def _tick_text(value: float) -> str:
-    return f"{value / 1000:g}k" if value >= 10_000 else f"{value:g}"

@@ -45,14 +45,14 @@ def find_mistakes(evaluation: Evaluation, matches: Matches) -> Mistakes:
     pairs = overlapping(evaluation, BACKGROUND_IOU, same_class=False)
     pairs = pairs.where(evaluation.required[pairs.truth] & ~matches.hit[pairs.prediction])
     same = found.labels[pairs.prediction] == truths.labels[pairs.truth]
-    own, other = pairs.where(same).best(), pairs.where(~same).best()
+    same_class, other_class = pairs.where(same).best(), pairs.where(~same).best()
 
     kind, about = np.where(matches.hit, -1, Kind.BACKGROUND), np.where(matches.hit, matches.truth, -1)
     for explanation, explained in (  # a later explanation overrules an earlier one
-        (Kind.BOTH, other),
-        (Kind.DUPLICATE, own),
-        (Kind.WRONG_CLASS, other.where(other.overlap >= MATCH_IOU)),
-        (Kind.POOR_BOX, own.where(own.overlap <= MATCH_IOU)),
+        (Kind.BOTH, other_class),
+        (Kind.DUPLICATE, same_class),
+        (Kind.WRONG_CLASS, other_class.where(other_class.overlap >= MATCH_IOU)),
+        (Kind.POOR_BOX, same_class.where(same_class.overlap <= MATCH_IOU)),
     ):
         kind[explained.prediction], about[explained.prediction] = explanation, explained.truth
 

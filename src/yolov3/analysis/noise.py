@@ -4,13 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from yolov3.analysis.bootstrap import RECALLS, draw_images, resampled_scores
 from yolov3.analysis.sweep_table import Ranking, Setting
 from yolov3.metrics import Evaluation
-
-# Student's t at 95%, two-sided, by degrees of freedom. Between entries the smaller count is used, which is cautious.
-STUDENT_T = {1: 12.71, 2: 4.30, 3: 3.18, 4: 2.78, 5: 2.57, 6: 2.45, 8: 2.31, 10: 2.23, 15: 2.13, 30: 2.04}
 
 
 class Comparison(NamedTuple):
@@ -27,6 +25,12 @@ class Comparison(NamedTuple):
             None if self.interval is None else self.interval[0] > 0,
         ]
 
+    @property
+    def verdict(self) -> str:
+        if all(self.checks):
+            return "exceeds the noise"
+        return "is within the noise" if False in self.checks else "is not established"
+
 
 def bootstrap_metric(ranking: Ranking) -> str:
     name = ranking.metric.rpartition("/")[2]
@@ -40,9 +44,9 @@ def compare_with_winner(ranking: Ranking) -> list[Comparison]:
         return []
     winner, rivals = scored[0], [scored[1], *scored[2:][-1:]]
     metric, comparisons = bootstrap_metric(ranking), []
-    best = _resample(winner, metric)
+    best = _resample(winner, ranking.metric, metric)
     for rival in rivals:
-        other, interval = _resample(rival, metric), None
+        other, interval = _resample(rival, ranking.metric, metric), None
         if best and other and best.objects == other.objects:
             low, high = np.nanpercentile(best.scores - other.scores, [2.5, 97.5])
             interval = (float(low), float(high))
@@ -57,7 +61,7 @@ def _seed_margin(settings: list[Setting], winner: Setting, rival: Setting) -> fl
     if not freedom:
         return None
     variance = sum(np.var(setting.scores) * len(setting.scores) for setting in settings) / freedom
-    t = STUDENT_T[max(count for count in STUDENT_T if count <= freedom)]
+    t = float(stdtrit(freedom, 0.975))  # the inverse of Student's distribution, without the wait for scipy.stats
     return t * math.sqrt(variance * (1 / len(winner.scores) + 1 / len(rival.scores)))
 
 
@@ -66,12 +70,13 @@ class _Resampled(NamedTuple):
     scores: np.ndarray  # [draws], the mean over seeds
 
 
-def _resample(setting: Setting, metric: str) -> _Resampled | None:
+def _resample(setting: Setting, ranked_by: str, metric: str) -> _Resampled | None:
     objects, scores = set(), []
-    for run in (job.run for job in setting.jobs if job.score is not None):
-        if not run.evaluation.is_file():
+    for run in (job.run for job in setting.counted):
+        files = {"val": run.evaluation, "best": run.best_evaluation, "test": run.test.evaluation}
+        if not (file := files.get(ranked_by.partition("/")[0])) or not file.is_file():
             return None
-        evaluation = Evaluation.load(run.evaluation)
+        evaluation = Evaluation.load(file)
         if len(evaluation.indices) < 2 or not evaluation.required.any():
             return None
         objects.add(evaluation.truth_counts.tobytes() + evaluation.truths.xyxy.tobytes())

@@ -7,7 +7,7 @@ import jinja2
 
 from yolov3.storage.files import replacing
 
-# Autoescape keeps every class and file name text. No template marks anything safe, and the script is given no data.
+# Autoescape keeps every class and file name text. Only a chart's drawing is marked safe, and it holds no names.
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("yolov3.analysis"),
     autoescape=True,

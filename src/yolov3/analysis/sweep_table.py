@@ -1,38 +1,63 @@
-"""A sweep's ranking, on screen and as CSV. Jobs that differ only in `seed` form one setting."""
+"""The ranking of a sweep's jobs, or of any runs. Those that differ only in `seed` form one setting."""
 
-import csv
 import math
-import re
 import statistics
 from collections import Counter, defaultdict
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
-
+from yolov3.analysis.kept_test import read_test_scores
 from yolov3.runs import RunFolder, SweepFolder
-from yolov3.storage.files import replacing, spreadsheet_text
+
+SCORE_GROUPS = ("val/", "best/", "test/")
 
 
 class Job(NamedTuple):
     run: RunFolder
-    status: str
-    score: float | None
+    name: str
+    seed: str | None
+    state: str  # the run folder's `status`
+    figures: dict[str, float]  # every number of its summary, and its test scores
+    score: float | None  # the figure that ranks it
+
+    @property
+    def finished(self) -> bool:
+        return self.state == "finished"
+
+
+class Figure(NamedTuple):
+    """One score or cost of a setting, over its seeds."""
+
+    mean: float
+    spread: float | None  # the sample standard deviation
+    seeds: int
 
 
 class Setting(NamedTuple):
-    values: dict[str, str]  # by swept key
+    values: dict[str, str]  # by the keys that differ
     jobs: list[Job]
 
     @property
     def name(self) -> str:
-        return " ".join(f"{key}={value}" for key, value in self.values.items()) or "all seeds"
+        return " ".join(f"{key}={value}" for key, value in self.values.items() if value) or "all seeds"
+
+    @property
+    def counted(self) -> list[Job]:
+        """The jobs behind its figures. Those cut short count only if none finished, as when all had one time limit."""
+        scored = [job for job in self.jobs if job.score is not None]
+        return [job for job in scored if job.finished] or scored
+
+    @property
+    def cut_short(self) -> bool:
+        return not all(job.finished for job in self.counted)
+
+    @property
+    def complete(self) -> bool:
+        return all(job.finished and job.score is not None for job in self.jobs)
 
     @property
     def scores(self) -> list[float]:
-        return [job.score for job in self.jobs if job.score is not None]
+        return [job.score for job in self.counted if job.score is not None]
 
     @property
     def mean(self) -> float | None:
@@ -40,12 +65,17 @@ class Setting(NamedTuple):
 
     @property
     def spread(self) -> float | None:
-        """The sample standard deviation over seeds."""
         return statistics.stdev(self.scores) if len(self.scores) > 1 else None
 
     @property
     def status(self) -> str:
-        return ", ".join(f"{count} {status}" for status, count in Counter(job.status for job in self.jobs).items())
+        return _tally(self.jobs)
+
+    def figure(self, name: str) -> Figure | None:
+        values = [job.figures[name] for job in self.counted if name in job.figures]
+        if not values:
+            return None
+        return Figure(statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None, len(values))
 
 
 class Ranking(NamedTuple):
@@ -53,47 +83,62 @@ class Ranking(NamedTuple):
     metric: str
     settings: list[Setting]  # best first, and those without a score last
 
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for setting in self.settings for job in setting.jobs]
+
+    @property
+    def score_names(self) -> list[str]:
+        """Every score that any job has."""
+        names = dict.fromkeys(name for job in self.jobs for name in job.figures if name != "best/epoch")
+        return [name for group in SCORE_GROUPS for name in names if name.startswith(group)]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a reader must know before trusting the order."""
+        jobs, warnings = self.jobs, []
+        if unfinished := [job for job in jobs if not job.finished or job.score is None]:
+            warnings.append(
+                f"The ranking may change: {len(unfinished)} of {len(jobs)} jobs have no final result "
+                f"({_tally(unfinished)})."
+            )
+        if any(setting.cut_short for setting in self.settings):
+            warnings.append("Scores marked † are from jobs that stopped before the end of their schedule.")
+        seeds = [[job.seed for job in setting.counted if job.seed is not None] for setting in self.settings]
+        if any(len(set(used)) < len(used) for used in seeds):
+            warnings.append("Some runs repeat both a setting and its seed, which makes the deviation too small.")
+        if shared := sum(job.figures.get("shared_images", 0) > 0 for job in jobs):
+            warnings.append(f"{shared} of {len(jobs)} jobs were validated on images that they were trained on.")
+        return warnings
+
 
 def read_ranking(sweep: SweepFolder) -> Ranking:
     plan = sweep.read_plan()
-    keys = [key for key in plan.keys if key != "seed"]
+    jobs = [(values, read_job(sweep.job(name), name, values.get("seed"))) for name, values in plan.jobs.items()]
+    return ranked([key for key in plan.keys if key != "seed"], plan.metric, jobs)
+
+
+def ranked(keys: list[str], metric: str, jobs: Iterable[tuple[dict[str, str], Job]]) -> Ranking:
+    """From each job and its values of the keys."""
     groups = defaultdict(list)
-    for name, values in plan.jobs.items():
-        groups[tuple(values[key] for key in keys)].append(_read_job(sweep.job(name), plan.metric))
-    settings = [Setting(dict(zip(keys, values, strict=True)), jobs) for values, jobs in groups.items()]
-    settings.sort(key=lambda setting: math.inf if setting.mean is None else -setting.mean)
-    return Ranking(keys, plan.metric, settings)
+    for values, job in jobs:
+        groups[tuple(values.get(key, "") for key in keys)].append(job._replace(score=job.figures.get(metric)))
+    settings = [Setting(dict(zip(keys, values, strict=True)), group) for values, group in groups.items()]
+    sign = 1 if metric.endswith("loss") else -1
+    settings.sort(key=lambda setting: math.inf if setting.mean is None else sign * setting.mean)
+    return Ranking(keys, metric, settings)
 
 
-def _read_job(run: RunFolder, metric: str) -> Job:
-    if not run.summary.is_file():
-        return Job(run, "failed or unfinished" if run.data.is_file() else "did not start", None)
-    summary = run.read_summary()
-    value = summary.get(metric)
-    if isinstance(value, int | float) and math.isfinite(value):
-        return Job(run, "finished", value)
-    return Job(run, f"finished without {metric}", None)
+def read_job(run: RunFolder, name: str, seed: str | None) -> Job:
+    """It gets its `score` when it is ranked."""
+    known: dict[str, Any] = {}
+    if run.summary.is_file():
+        known = run.read_summary() | read_test_scores(run)
+        known["shared_images"] = run.read_data().shared_images if run.data.is_file() else None
+    figures = {key: value for key, value in known.items() if type(value) in (int, float) and math.isfinite(value)}
+    return Job(run, name, seed, run.status, figures, score=None)
 
 
-def write_results(ranking: Ranking, path: Path) -> None:
-    with replacing(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(spreadsheet_text, ["rank", *ranking.keys, ranking.metric, "std", "status", "jobs"]))
-        for rank, setting in enumerate(ranking.settings, 1):
-            values = map(spreadsheet_text, setting.values.values())
-            jobs = spreadsheet_text(" ".join(job.run.path.name for job in setting.jobs))
-            writer.writerow(
-                [rank if setting.scores else None, *values, setting.mean, setting.spread, setting.status, jobs]
-            )
-
-
-def print_sweep_table(folder: Path) -> None:
-    ranking = read_ranking(SweepFolder(Path(folder)))
-    headers = ["rank", *ranking.keys, ranking.metric, "jobs"]
-    table = Table(*(Column(header, overflow="fold") for header in headers), box=box.SIMPLE_HEAD)
-    for rank, setting in enumerate(ranking.settings, 1):
-        result = " ± ".join(f"{number:.4f}" for number in (setting.mean, setting.spread) if number is not None)
-        style = "red" if len(setting.scores) < len(setting.jobs) else "bold" if rank == 1 else None
-        values = [re.sub(r"^(\d\.0*\d{4})\d+$", r"\1", value) for value in setting.values.values()]  # a search's floats
-        table.add_row(str(rank) if result else "", *values, result, setting.status, style=style)
-    Console(markup=False, emoji=False, highlight=False).print(table)
+def _tally(jobs: list[Job]) -> str:
+    states = Counter("finished without the score" if job.finished and job.score is None else job.state for job in jobs)
+    return ", ".join(f"{count} {state}" for state, count in states.items())

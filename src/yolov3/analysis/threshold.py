@@ -8,29 +8,32 @@ from yolov3.analysis.matching import MATCH_IOU, Matches, take_in_turn
 from yolov3.metrics import Evaluation
 from yolov3.metrics.overlaps import overlapping
 
-THRESHOLDS = np.arange(100) / 100
+HUNDREDTHS = np.arange(100) / 100
 
 
 class Threshold(NamedTuple):
     """All classes are counted together. As in `predict`, a box is kept if its score is above the threshold."""
 
+    tried: np.ndarray  # [thresholds], rising
     precision: np.ndarray  # [thresholds]
     recall: np.ndarray  # [thresholds]
     f1: np.ndarray  # [thresholds]
-    best: int  # position in THRESHOLDS
+    best: int  # position in `tried`
     kept: np.ndarray  # [predictions] bool, at the best threshold
     unfound: np.ndarray  # [truths] bool, likewise
 
     @property
     def conf(self) -> float:
-        return float(THRESHOLDS[self.best])
+        return float(self.tried[self.best])
 
 
-def best_threshold(evaluation: Evaluation, matches: Matches) -> Threshold:
+def best_threshold(evaluation: Evaluation, matches: Matches, lowest: float = 0.0) -> Threshold:
+    """`lowest` is the threshold that the evaluation was made with. Nothing below it was measured."""
+    tried = np.r_[lowest, HUNDREDTHS[lowest < HUNDREDTHS]]
     scores, boxes = evaluation.predictions.scores, max(1, evaluation.required.sum())
-    passed = np.searchsorted(THRESHOLDS.astype(np.float32), scores)  # how many thresholds each score is above
+    passed = np.searchsorted(tried.astype(np.float32), scores)  # how many thresholds each score is above
     hits, tries = (
-        np.bincount(passed[which], minlength=len(THRESHOLDS) + 1)[::-1].cumsum()[::-1][1:]
+        np.bincount(passed[which], minlength=len(tried) + 1)[::-1].cumsum()[::-1][1:]
         for which in (matches.hit, ~matches.ignored)
     )
     f1 = 2 * hits / (tries + boxes)
@@ -39,7 +42,7 @@ def best_threshold(evaluation: Evaluation, matches: Matches) -> Threshold:
     kept, unfound = passed > best, evaluation.required.copy()
     unfound[matches.truth[matches.hit & kept]] = False
     precision = np.where(tries > 0, hits / np.maximum(tries, 1), np.nan)
-    return Threshold(precision, hits / boxes, f1, best, kept, unfound)
+    return Threshold(tried, precision, hits / boxes, f1, best, kept, unfound)
 
 
 def confusion_matrix(evaluation: Evaluation, matches: Matches, threshold: Threshold) -> np.ndarray:

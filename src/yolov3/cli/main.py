@@ -21,6 +21,7 @@ COMMANDS = {
     "anchors": "Fit anchors to a data set's boxes",
     "download": "Fetch VOC or COCO",
     "report": "Rebuild the report of a run or a sweep",
+    "compare": "Put runs and sweeps in one table",
 }
 EXIT_USER_ERROR, EXIT_INTERRUPTED = 2, 130
 

@@ -3,8 +3,6 @@
 import argparse
 from pathlib import Path
 
-from yolov3.errors import UserError
-
 
 def run(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
@@ -16,15 +14,14 @@ def run(argv: list[str]) -> int:
     folder = parser.parse_args(argv).folder
 
     from yolov3 import analysis
+    from yolov3.analysis.comparison import neither_run_nor_sweep
     from yolov3.runs import RunFolder, SweepFolder
 
-    plan, config = SweepFolder(folder).plan, RunFolder(folder).config
-    if plan.is_file():
+    if SweepFolder(folder).plan.is_file():
         analysis.print_sweep_table(folder)
         print(analysis.write_sweep_report(folder))
-    elif config.is_file():
+    elif RunFolder(folder).config.is_file():
         print(analysis.write_run_report(folder))
     else:
-        problem = f"holds neither {config.name} nor {plan.name}" if folder.is_dir() else "is not a folder"
-        raise UserError(f"{folder} {problem}. Give the folder that `yolov3 train` wrote, by default under outputs/.")
+        raise neither_run_nor_sweep(folder)
     return 0

@@ -39,12 +39,21 @@ class ScoringData(NamedTuple):
 
     def for_calibration(self, split: str | None) -> LabelSet:
         """`split`, by default the training images, and then without those that were held out."""
-        if not self.is_runs_data and self._validation(quietly=True) is None:
+        if not self.holds_runs_data():
             return open_training_split(self.given, split)
         labels = open_training_split(self._runs_source(), split or self.record["train"])
         if split or self.record["val"] != HOLDOUT:
             return labels
         return labels.subset(~np.isin(np.arange(len(labels)), kept.find_in(labels, self.record).val), labels.name)
+
+    def holds_runs_data(self) -> bool:
+        """Whether this is the data set that the model was trained on, wherever it lies now."""
+        return self.is_runs_data or self._validation(quietly=True) is not None
+
+    def trained_on(self, labels: LabelSet) -> int | None:
+        """How many of these images the model was trained on. None if that cannot be told."""
+        record = self.record if "images" in self.record else self.record and self._with_prints()
+        return kept.trained_on(labels, record) if record else None
 
     def _runs_source(self) -> DataSource:
         assert self.as_trained
@@ -81,10 +90,10 @@ class ScoringData(NamedTuple):
         return pool.take(places, HOLDOUT) if held_out else pool
 
     def _announce_trained_on(self, labels: LabelSet) -> None:
-        record = self.record if "images" in self.record else self._with_prints()
-        if record is None and self.record["val"] == HOLDOUT:
+        count = self.trained_on(labels)
+        if count is None and self.record["val"] == HOLDOUT:
             say("This model does not list its training images. Any of them among these flatter the scores.", "yellow")
-        elif record and (count := kept.trained_on(labels, record)):
+        elif count:
             say(f"{count:,} of these {len(labels):,} images were trained on, which flatters the scores.", "yellow")
 
     def _with_prints(self) -> kept.Record | None:

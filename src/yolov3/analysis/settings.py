@@ -1,0 +1,28 @@
+"""A run's configuration as flat text, for telling runs apart."""
+
+import json
+from typing import Any
+
+# These say where a run is kept, how it is watched and how fast it is fed. They do not change the model.
+INCIDENTAL = (
+    *("name", "seed", "output_dir", "resume", "parallel_jobs", "trust", "logger", "hydra"),
+    *("data.workers", "data.cache_gb", "checkpoint.every_minutes"),
+    *("trainer.enable_progress_bar", "trainer.log_every_n_steps", "trainer.profiler"),
+)
+
+
+def deciding_settings(config: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    """Every other setting by its dotted key, written as in an override."""
+    flat: dict[str, str] = {}
+    for name, value in config.items():
+        if (key := f"{prefix}{name}") not in INCIDENTAL:
+            flat |= deciding_settings(value, f"{key}.") if isinstance(value, dict) else {key: _text(value)}
+    return flat
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_text, value))}]"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))  # 1 and 1.0 are one setting
+    return value if isinstance(value, str) else json.dumps(value, default=str)
