@@ -4,6 +4,7 @@ Grey is repeated, and palettes and CMYK are converted. `Tones` says what becomes
 A file's contents decide its format, not its name.
 """
 
+import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,7 +59,7 @@ def decode(path: Path, orient: bool = True, tones: Tones = DEFAULT_TONES) -> Dec
         data = np.fromfile(path, np.uint8)
         pixels = cv2.imdecode(data, flags)  # imread would fill any cut JPEG with grey
         if cut := pixels is None and is_jpeg:
-            pixels = _nearly_whole_jpeg(data, flags)
+            pixels = _nearly_whole_jpeg(data.tobytes(), orient)
         if pixels is None:
             raise ValueError("OpenCV cannot decode it")
         pixels = _whole_numbers(pixels, f"{path}: ")
@@ -131,13 +132,16 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise UserError(f"{path}: cannot be read ({getattr(error, 'strerror', '') or str(error).strip()}).") from error
 
 
-def _nearly_whole_jpeg(data: np.ndarray, flags: int) -> np.ndarray | None:
+def _nearly_whole_jpeg(data: bytes, orient: bool) -> np.ndarray | None:
     """A JPEG with its end marker put back, unless more than a sliver of it is missing. The decoder leaves that grey."""
-    completed = np.append(data, np.array([0xFF, 0xD9], np.uint8))
-    stored = cv2.imdecode(completed, cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION)
-    if stored is None or (stored[-1 - min(_MOST_LOST_ROWS, len(stored) // 8) :] == 128).all():
-        return None
-    return cv2.imdecode(completed, flags)
+    with Image.open(io.BytesIO(data + b"\xff\xd9")) as completed:  # OpenCV would print a warning at every reading
+        try:
+            stored = np.asarray(completed.convert("L"))
+        except OSError:
+            return None
+        if (stored[-1 - min(_MOST_LOST_ROWS, len(stored) // 8) :] == 128).all():
+            return None
+        return np.array((ImageOps.exif_transpose(completed) if orient else completed).convert("RGB"))
 
 
 def _whole_numbers(array: np.ndarray, where: str = "") -> np.ndarray:

@@ -93,7 +93,10 @@ def _print_summary(result: dict[str, Any], preprocessing: Preprocessing) -> None
     for name in result["classes"]:
         table.add_row(f"  {name}", *(f"{column['boxes_per_class'][name]:,}" for column in columns.values()))
     out = Console(markup=False, emoji=False, highlight=False, width=1000)  # wide, so that no count is cut
-    out.print(f"{result['root']}: {result['format'].upper()} labels, {len(result['classes'])} classes\n")
+    roots = (
+        [result["root"]] if isinstance(result["root"], str) else [f"{n}:{r}" for n, r in enumerate(result["root"], 1)]
+    )
+    out.print(f"{' + '.join(roots)}: {result['format'].upper()} labels, {len(result['classes'])} classes\n")
     out.print(table, "")
     for name, fit in result["anchor_coverage"].items():
         print(f"{name.capitalize()} anchors at {size_text(preprocessing)}: {coverage_text(**fit)}")

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from yolov3.images import HOW_TO_CONVERT
+
 
 class Kind(NamedTuple):
     blocking: bool
@@ -26,6 +28,19 @@ KINDS = {
     "pixel_values": _error(
         "Pixel values in a YOLO file", "Divide x and width by the image's width, and y and height by its height."
     ),
+    "sixth_column": _error(
+        "A sixth column in a YOLO file, which may be a confidence, a track's id or an angle",
+        "Keep the first five columns of the rows that you trust, as `cut -d' ' -f1-5` does.",
+    ),
+    "keypoints": _error(
+        "Rows that look like a box followed by keypoints, and not like a polygon",
+        "Add kpt_shape to data.yaml, such as 'kpt_shape: [5, 2]'. If they are polygons after all, add 'task: segment'.",
+    ),
+    "missing_path": _error(
+        "Splits whose path leads nowhere",
+        "Correct the path. To validate on a part of the training images instead, set data.val=holdout.",
+    ),
+    "unread_format": _error("Labelled images in a format that is not read", HOW_TO_CONVERT),
     "fractions": _error("Fractions where pixels belong", "Multiply the coordinates by the image's width and height."),
     "unknown_class": _error(
         "Class ids that the class list lacks", "Correct the id, or complete the list. YOLO ids count from 0."
@@ -57,6 +72,10 @@ KINDS = {
         "data.unlabelled=background if they show no object.",
     ),
     "no_test_boxes": _warning("Test splits that lack labels", "Nothing to do, unless you mean to score on them."),
+    "unread_image": _warning("Images in a format that is not read, left out", HOW_TO_CONVERT),
+    "predictions": _warning(
+        "Folders that `yolov3 predict` wrote, left out", "To train on one, join it: data.root=[DATA,FOLDER]."
+    ),
     "cut_image": _warning("JPEG files that lack their last bytes, used as far as they go", "Copy them again."),
     "skipped_images": _warning("Images with no label file, left out by data.unlabelled=skip", "Nothing to do."),
     "joined_twice": _warning(

@@ -1,7 +1,7 @@
 """What splits are called: in folder and file names, and in the user's settings."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,6 +9,12 @@ from yolov3.errors import UserError, did_you_mean
 
 UNSPLIT = "all"  # files that belong to no named split
 _WORD = re.compile(r"(?<![a-z])(?:(trainval)|(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)(?![a-z])\d*", re.I)
+# Words that may stand beside a split's name, as in "obj_train_data", and that name no subject, as "station" does.
+_PLAIN = re.compile(
+    r"[\W\d_]|images?|imgs?|labels?|annotations?|annots?|anns?|data|sets?|splits?|obj|files?|photos?|pics?|part"
+    r"|batch|new|my|all|dev|xmls?|json|txt|csv|coco|voc|yolo|instances|det|v",
+    re.IGNORECASE,
+)
 
 
 class Split(NamedTuple):
@@ -22,6 +28,29 @@ def name_in(path: str) -> str:
     """The last split name in a relative path: "images/val2017/a" gives "val2017"."""
     words = [match[0] for match in _WORD.finditer(path)]
     return words[-1] if words else UNSPLIT
+
+
+def names_among(siblings: Iterable[str]) -> dict[str, str]:
+    """The split that each of some neighbouring folders or files is named for, where it is.
+
+    "train_images" is, and so is "pets_train" beside "pets_val". "train_station" beside "highway" is not.
+    """
+    words = {name: list(_WORD.finditer(name)) for name in siblings}
+    worded = {name: found[-1] for name, found in words.items() if found}
+    around = {name: (name[: word.start()], name[word.end() :]) for name, word in worded.items()}
+    plain = {name for name, texts in around.items() if all(map(_is_plain, texts))}
+    roles_by_text: dict[str | tuple[str, str], set[str]] = {}
+    for name, texts in around.items():
+        roles_by_text.setdefault(texts[0] or texts, set()).add(role(worded[name][0]))
+    only_splits = all(name in worded or _is_plain(name) for name in words)
+    if only_splits and (plain or len({role(word[0]) for word in worded.values()}) == 1):
+        return {name: word[0] for name, word in worded.items()}
+    paired = {name for name, texts in around.items() if len(roles_by_text[texts[0] or texts]) > 1}
+    return {name: worded[name][0] for name in plain | paired}
+
+
+def _is_plain(text: str) -> bool:
+    return not _PLAIN.sub("", text)
 
 
 @lru_cache(maxsize=4096)

@@ -1,47 +1,39 @@
 """COCO JSON: one file per split, with boxes as x, y, width, height in continuous pixels."""
 
-import json
 import re
-from collections import defaultdict
 from typing import Any
 from urllib.parse import unquote
 
 from yolov3.data.formats import text
+from yolov3.data.formats.foreign import foreign_format
 from yolov3.data.formats.raw import Collector
-from yolov3.data.formats.reader import Reader
+from yolov3.data.formats.reader import FilePerSplit
 from yolov3.data.formats.text import BadLabel, shown
-from yolov3.data.formats.tree import base, parent, stem
-from yolov3.data.problems import Problem
-from yolov3.data.split_names import UNSPLIT, Split, name_in
+from yolov3.data.formats.tree import base, stem
+from yolov3.data.split_names import Split
 
 MAX_ID_LENGTH = 1000
 _KEYS = re.compile(rb'"(images|annotations|categories|file_name|category_id)"\s*:')
 _OTHER_TASKS = ("captions_", "person_keypoints_", "image_info_", "stuff_", "panoptic_")
 
 
-class CocoReader(Reader):
-    format = "coco"
+class CocoReader(FilePerSplit):
+    format, kind = "coco", "json"
 
-    def survey(self) -> list[Split]:
-        if self.chosen_file:
-            self.label_files = [self.chosen_file] if self.chosen_file.lower().endswith(".json") else []
-        else:
-            found = [path for path in self.tree.all("json") if _looks_like_coco(path)]
-            self.label_files = [path for path in found if not base(path).startswith(_OTHER_TASKS)] or found
-        by_name = defaultdict(list)
-        for path in self.label_files:
-            by_name[self._split_name(path)].append(path)
-        # Files that would share a name may be versions of one another, so they stay apart under longer names.
-        return [
-            Split(name if len(paths) == 1 else path.removeprefix(f"{self.tree.root}/")[: -len(".json")], (path,))
-            for name, paths in by_name.items()
-            for path in paths
-        ]
+    def holds_labels(self, path: str) -> bool:
+        """By its name or its keys, so that a damaged file is reported and not passed over. A list holds results."""
+        head, tail = (text.peek(path, 2**16, tail) for tail in (False, True))
+        if path == self.chosen_file:
+            return not foreign_format([path], self.kind)
+        named = base(path).startswith(("instances_", "_annotations.coco"))
+        return not head.lstrip().startswith(b"[") and (named or len(set(_KEYS.findall(head + tail))) >= 2)
 
-    def _split_name(self, path: str) -> str:
-        if stem(path).startswith("instances_"):
-            return stem(path).removeprefix("instances_")
-        return name_in(stem(path)) if name_in(stem(path)) != UNSPLIT else self.tree.split_of(parent(path))
+    def find_label_files(self) -> list[str]:
+        found = super().find_label_files()
+        return [path for path in found if not base(path).startswith(_OTHER_TASKS)] or found
+
+    def split_name(self, path: str) -> str:
+        return stem(path).removeprefix("instances_") if stem(path).startswith("instances_") else ""
 
     def read(self, split: Split, into: Collector) -> None:
         path = split.sources[0]
@@ -68,9 +60,8 @@ class CocoReader(Reader):
 
     def _read_images(self, images: list[Any], lines: list[int], split: Split, into: Collector) -> dict[Any, int]:
         """Returns each image's index by its id."""
-        path, hint = split.sources[0], name_in(split.name)
+        path = split.sources[0]
         owners: dict[Any, int] = {}
-        names: dict[str, str] = {}  # by the file found
         for position, (line, image) in enumerate(zip(lines, images, strict=True)):
             try:
                 if not isinstance(image, dict) or "id" not in image or not isinstance(image.get("file_name"), str):
@@ -80,22 +71,13 @@ class CocoReader(Reader):
                 if key in owners:
                     raise BadLabel(f"id {shown(image['id'])} is used twice")
                 name = image["file_name"].strip()
-                found = self.images.find(name, path, hint) or self.images.find(unquote(name), path, hint)
-                if found and names.setdefault(found[0], name) != name:
-                    detail = f"{name!r} and {names[found[0]]!r} both lead to {found[0]}"
-                    into.problems.append(Problem("missing_image", path, line, detail))
-                owners[key] = owner = into.add_image(into.only(found, name, path, line), path, image["id"])
+                if not self.images.stem_for(name.replace("\\", "/")) and self.images.stem_for(unquote(name)):
+                    name = unquote(name)  # from an address
+                owners[key] = owner = into.add_image(self.image_named(name, split, line, into), path, image["id"])
                 into.sizes[owner] = text.side(image.get("height"), "height"), text.side(image.get("width"), "width")
             except BadLabel as error:
                 into.problems.append(error.at(path, line, f"images[{position}]: "))
         return owners
-
-
-def _looks_like_coco(path: str) -> bool:
-    """By its name or its keys, so that a damaged file is reported and not passed over. A list holds results."""
-    head, tail = (text.peek(path, 2**16, tail).replace(b"\0", b"") for tail in (False, True))
-    named = base(path).startswith(("instances_", "_annotations.coco"))
-    return not head.lstrip().startswith(b"[") and (named or len(set(_KEYS.findall(head + tail))) >= 2)
 
 
 def _key(identifier: Any) -> int | str:
@@ -125,12 +107,7 @@ def _polygon_box(polygons: Any) -> list[float] | None:
 def _parse(path: str) -> tuple[dict[str, Any], list[int], list[int]]:
     """The document, and the line of each image and of each annotation."""
     source = text.read_text(path, text.MAX_JSON_BYTES)
-    try:
-        document = json.loads(source, object_hook=_slim)
-    except json.JSONDecodeError as error:
-        raise text.unreadable(f"not valid JSON at column {error.colno}: {error.msg}", error.lineno) from error
-    except (RecursionError, ValueError) as error:
-        raise text.unreadable("over the limit on nesting, or on the digits of a number") from error
+    document = text.parse_json(source, _slim)
     for key in ("images", "categories", "annotations"):
         if not isinstance(document, dict) or not isinstance(document.get(key), list):
             raise text.unreadable(f'not a COCO detection file: it has no "{key}" list')

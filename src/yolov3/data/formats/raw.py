@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from yolov3.data.formats.tree import loosely, stem
 from yolov3.data.problems import Problem
+from yolov3.images import not_read
 
 # The columns of `RawSplit.objects`.
 OWNER, LINE, CLASS, BOX, DIFFICULT, CROWD, AREA, COLUMNS = 0, 1, 2, slice(3, 7), 7, 8, 9, 10
@@ -46,7 +48,8 @@ class RawSplit(NamedTuple):
 class Collector:
     """What a reader fills, row by row."""
 
-    def __init__(self) -> None:
+    def __init__(self, unread_images: Sequence[str] = ()) -> None:
+        self._unread = {loosely(stem(path)): path for path in unread_images}  # to say why an image is not found
         self.paths: list[str] = []
         self.origins: list[str] = []
         self.image_ids: list[int | str] = []
@@ -55,6 +58,7 @@ class Collector:
         self.classes: dict[str, int] = {}
         self.category_ids: list[int | str] = []
         self.problems: list[Problem] = []
+        self.references: dict[str, str] = {}  # by an image's path, the name under which it was first found
 
     def add_image(self, path: str, origin: str, image_id: int | str, size: tuple[int, int] = (0, 0)) -> int:
         """Returns the image's index, the OWNER of its objects."""
@@ -78,6 +82,8 @@ class Collector:
             return found[0]
         if found:
             self.problems.append(Problem("ambiguous", file, line, f"{reference!r} could be {' or '.join(found[:3])}"))
+        elif unread := self._unread.get(loosely(stem(reference.replace("\\", "/")))):
+            self.problems.append(Problem("unread_format", unread, 0, not_read(unread)))
         else:
             self.problems.append(Problem("missing_image", file, line, f"no image {reference!r}"))
         return ""

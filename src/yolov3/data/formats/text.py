@@ -1,11 +1,12 @@
 """Getting text and numbers out of label files, within limits."""
 
 import codecs
+import json
 import math
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
@@ -94,12 +95,21 @@ def read_lines(path: str, limit: int) -> list[tuple[int, str]]:
     return [(number, line) for number, line in lines if line]
 
 
+def parse_json(source: str, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    try:
+        return json.loads(source, object_hook=object_hook)
+    except json.JSONDecodeError as error:
+        raise unreadable(f"not valid JSON at column {error.colno}: {error.msg}", error.lineno) from error
+    except (RecursionError, ValueError) as error:
+        raise unreadable("over the limit on nesting, or on the digits of a number") from error
+
+
 def peek(path: str, size: int = 1024, tail: bool = False) -> bytes:
-    """A file's first or last bytes, to tell what kind of file it is."""
+    """A file's first or last bytes, to tell what kind of file it is. ASCII shows in them even if it is UTF-16."""
     try:
         with open(path, "rb") as file:  # noqa: PTH123
             file.seek(max(0, os.fstat(file.fileno()).st_size - size) if tail else 0)
-            return file.read(size).removeprefix(b"\xef\xbb\xbf")
+            return file.read(size).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
     except OSError:
         return b""
 

@@ -1,27 +1,31 @@
-"""One listing of a data set's files, and finding a file from the imperfect name that labels give it.
+"""One listing of a data set's files.
 
 Paths are absolute strings with forward slashes: `pathlib` is too slow for several hundred thousand files.
 """
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 
-from yolov3.data.split_names import name_in, role
+from yolov3.data.split_names import UNSPLIT, name_in, names_among
 from yolov3.errors import UserError
-from yolov3.images import IMAGE_SUFFIXES
+from yolov3.images import IMAGE_SUFFIXES, UNREAD_SUFFIXES
+from yolov3.storage.outputs import LEDGER, is_our_output, is_pre_label
 
 MAX_FILES = 10_000_000
 MAX_DEPTH = 40
 _KINDS = {
     **{suffix[1:]: "image" for suffix in IMAGE_SUFFIXES},
-    **{suffix: suffix for suffix in ("xml", "json", "txt", "yaml", "data", "names")},
+    **{suffix[1:]: "unread image" for suffix in UNREAD_SUFFIXES},
+    **{suffix: suffix for suffix in ("xml", "json", "txt", "csv", "yaml", "data", "names")},
+    "tsv": "csv",
     "yml": "yaml",
     "labels": "names",
 }
+_PREDICT_FOLDER = re.compile(r"/outputs/predict(-\d+)?$")  # known even if its hidden ledger was not copied along
 
 
 def absolute(path: str | Path) -> str:
@@ -43,8 +47,12 @@ def stem(path: str) -> str:
     return start if suffix.lower() in _KINDS else name
 
 
+def kind_of(name: str) -> str:
+    return _KINDS.get(name.rpartition(".")[2].lower(), "")
+
+
 def is_image(name: str) -> bool:
-    return _KINDS.get(name.rpartition(".")[2].lower()) == "image"
+    return kind_of(name) in ("image", "unread image")
 
 
 def is_under(path: str, folder: str) -> bool:
@@ -57,100 +65,77 @@ def loosely(name: str) -> str:
 
 
 class Tree:
-    """`files[kind][folder]` lists a folder's files of one kind, sorted. Hidden ones are skipped."""
+    """`files[kind][folder]` lists a folder's files of one kind, sorted.
+
+    Hidden files are skipped, and so are the results of our own commands.
+    """
 
     def __init__(self, root: str) -> None:
         self.root = root
         self.files: dict[str, dict[str, list[str]]] = defaultdict(dict)
+        self.predictions: list[str] = []  # folders below the root that `predict` filled, which are left out
+        self._split_names: dict[str, str] = {}  # by folder
+        self._ledgered: set[str] = set()  # the folders that our commands have written to
         self._seen = 0
         self.add(root)
+        self._leave_out_predictions()
 
     def add(self, folder: str, above: tuple[str, ...] = ()) -> None:
         real = os.path.realpath(folder)
         if real in above:  # a link back up
             return
-        found, folders = defaultdict(list), []
-        try:
-            with os.scandir(folder) as entries:
-                for entry in entries:
-                    self._seen += 1
-                    if (name := entry.name).startswith((".", "__MACOSX")):
-                        continue
-                    if entry.is_dir():
-                        folders.append(f"{folder}/{name}")
-                    elif kind := _KINDS.get(name.rpartition(".")[2].lower()):
-                        found[kind].append(f"{folder}/{name}")
-        except OSError as error:
-            if base(folder) != "lost+found":  # at the top of every mounted disk, and closed to users
-                raise UserError(f"{folder} cannot be listed: {error.strerror}.") from error
+        found, folders = self._listing(folder)
         if self._seen > MAX_FILES or len(above) > MAX_DEPTH:
             raise UserError(f"{self.root} is over the limit of {MAX_FILES:,} files or {MAX_DEPTH} folder levels.")
         for kind, paths in found.items():
-            self.files[kind][folder] = sorted(paths)
-        for below in sorted(folders):
-            self.add(below, (*above, real))
+            if kept := sorted(filterfalse(is_our_output, paths) if folder in self._ledgered else paths):
+                self.files[kind][folder] = kept
+        named = names_among(folders)
+        for name in sorted(folders):
+            self._split_names[f"{folder}/{name}"] = named.get(name) or self.split_of(folder)
+            self.add(f"{folder}/{name}", (*above, real))
 
     def all(self, kind: str, under: str = "") -> list[str]:
         folders = self.files[kind].items()
         return [path for folder, paths in folders if not under or is_under(folder, under) for path in paths]
 
-    def split_of(self, path: str) -> str:
+    def split_of(self, folder: str) -> str:
         """The split that a folder's path names. The root's own name and those above it do not count."""
-        return name_in(path[len(self.root) :] if is_under(path, self.root) else "/".join(path.split("/")[-2:]))
+        if is_under(folder, self.root):
+            return self._split_names.get(folder, UNSPLIT)
+        return name_in("/".join(folder.split("/")[-2:]))
 
+    def _listing(self, folder: str) -> tuple[dict[str, list[str]], list[str]]:
+        """The paths of the files by kind, and the names of the folders."""
+        found, folders = defaultdict(list), []
+        try:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    self._seen += 1
+                    if (name := entry.name) == LEDGER:
+                        self._ledgered.add(folder)
+                    elif name.startswith((".", "__MACOSX")):
+                        continue
+                    elif entry.is_dir():
+                        folders.append(name)
+                    elif kind := _KINDS.get(name.rpartition(".")[2].lower()):
+                        found[kind].append(f"{folder}/{name}")
+        except OSError as error:
+            if base(folder) != "lost+found":  # at the top of every mounted disk, and closed to users
+                raise UserError(f"{folder} cannot be listed: {error.strerror}.") from error
+        return found, folders
 
-class Finder:
-    """Looks files up by stem, so that a wrong folder, extension or case does not matter."""
-
-    def __init__(self, paths: Iterable[str], tree: Tree) -> None:
-        self.paths, self.tree = list(paths), tree
-
-    @cached_property
-    def by_stem(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for path in self.paths:
-            found.setdefault(loosely(stem(path)), []).append(path)
-        return found
-
-    @cached_property
-    def _roles(self) -> dict[str, str]:
-        return {folder: role(self.tree.split_of(folder)) for folder in set(map(parent, self.paths))}
-
-    @cached_property
-    def _roles_present(self) -> set[str]:
-        return set(self._roles.values()) & {"train", "val", "test"}
-
-    def find(self, reference: str, near: str, split: str = "") -> list[str]:
-        """The best matches for a name written in or beside the file `near`. Several mean a tie."""
-        reference = reference.replace("\\", "/")
-        found = self.by_stem.get(loosely(stem(reference)), [])
-        if (wanted := role(split)) in self._roles_present:
-            # Splits often number their files alike. A missing val/1.jpg must not be replaced by train/1.jpg.
-            allowed = ("", wanted, role(name_in(parent(reference))))
-            found = [path for path in found if self._roles[parent(path)] in allowed]
-        if len(found) < 2:
-            return found
-        ranks = [self._rank(path, reference, near, split) for path in found]
-        top = max(ranks)
-        best = [path for path, rank in zip(found, ranks, strict=True) if rank == top]
-        return best[:1] if len(best) == 1 or len(set(map(os.path.realpath, best))) == 1 else best
-
-    def _rank(self, path: str, reference: str, near: str, split: str) -> tuple[int, ...]:
-        folders, near_folders = path.split("/")[:-1], near.split("/")[:-1]
-        return (
-            _shared(folders[::-1], reference.split("/")[-2::-1]),
-            stem(near) == f"instances_{folders[-1]}",  # COCO names a split's file after its folder
-            role(split) != "" and self._roles[parent(path)] == role(split),
-            self.tree.split_of(parent(path)) == split,
-            _shared(folders, near_folders),
-            _shared(folders[::-1], near_folders[::-1]),
-            loosely(base(path)) == loosely(base(reference)),
-            stem(path) == stem(reference),
-            base(path) == base(reference),
-            folders[-1].lower() in ("jpegimages", "images"),  # and not a folder of masks with the same stems
-        )
-
-
-def _shared(a: list[str], b: list[str]) -> int:
-    """How many items the two lists begin with in common."""
-    return next((index for index, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+    def _leave_out_predictions(self) -> None:
+        """Pre-labels come with copies of their images. Inside another data set they would double it with guesses."""
+        written = {folder.rpartition("/images/")[0] for folder in (f"{path}/" for path in self._ledgered)}
+        usual = {folder for folder in self._split_names if _PREDICT_FOLDER.search(folder)}
+        below = {folder for folder in written | usual if folder.startswith(f"{self.root}/")}
+        found = sorted(f for f in below if f in usual or all(map(is_pre_label, self.all("image", f))))
+        outside = {
+            kind: {folder: paths for folder, paths in by_folder.items() if not any(is_under(folder, f) for f in found)}
+            for kind, by_folder in self.files.items()
+            if found
+        }
+        if outside.get("image"):  # otherwise they are all there is, and so are what was meant
+            self.predictions = [f for f in found if any(self.all(kind, f) for kind in ("txt", "xml", "json"))]
+            self.files = defaultdict(dict, outside)

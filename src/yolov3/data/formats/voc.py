@@ -2,15 +2,16 @@
 
 import copy
 import re
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
+
+from lxml import etree
 
 from yolov3.data.formats import text
+from yolov3.data.formats.finder import Finder
 from yolov3.data.formats.raw import Collector
 from yolov3.data.formats.reader import FilePerImage
 from yolov3.data.formats.text import BadLabel
-from yolov3.data.formats.tree import Finder, base, is_under, loosely, parent, stem
-from yolov3.data.split_names import Split
+from yolov3.data.formats.tree import base, is_under, parent, stem
+from yolov3.data.split_names import Split, role
 
 MAX_TAGS = 500_000  # about 25,000 objects; bounds the parser's memory however the tags are nested
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -18,6 +19,9 @@ VOC_CLASSES = [
     "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow",
     "diningtable", "dog", "horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor",
 ]  # fmt: skip
+# XML states its encoding by a byte order mark or in its first tag.
+_DECLARATION = re.compile(rb"""\xff\xfe|\xfe\xff|\xef\xbb\xbf|\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]*)""")
+_PARSER = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
 
 
 class VocReader(FilePerImage):
@@ -32,7 +36,7 @@ class VocReader(FilePerImage):
             if home := _home(folder):
                 named = base(home) if home != self.tree.root or re.fullmatch(r"VOC\d{4}", base(home)) else ""
                 year = named.removeprefix("VOC")
-                splits += [Split(stem(path), (path,), year) for path in lists if not _is_class_list(path, lists)]
+                splits += [Split(name, tuple(paths), year) for name, paths in _lists_by_split(lists).items()]
         if any(re.fullmatch(r"20\d\d", split.year) for split in splits):
             self.usual_classes = VOC_CLASSES
         return splits or self.splits_by_folder()
@@ -40,9 +44,18 @@ class VocReader(FilePerImage):
     def read(self, split: Split, into: Collector) -> None:
         if split.sources[0] in self.tree.files["xml"]:
             self.read_folders(split, into)
-        else:
-            home = _home(parent(split.sources[0]))
-            self.within(home).read_list(split.sources[0], f"{home}/JPEGImages/", split, into)
+            return
+        home = _home(parent(split.sources[0]))
+        view, near = self.within(home), f"{home}/JPEGImages/"
+        if not _is_class_list(split.sources[0]):
+            view.read_list(split.sources[0], near, split, into)
+            return
+        places: dict[str, tuple[str, int]] = {}
+        for file in split.sources:
+            for line, row in text.read_lines(file, text.MAX_LIST_BYTES):
+                places.setdefault(row.rsplit(maxsplit=1)[0], (file, line))
+        for reference, place in places.items():
+            view.read_listed(reference, *place, near, split, into)
 
     def within(self, home: str) -> "VocReader":
         """A view of one year, so that a file it lacks is not taken from another."""
@@ -55,32 +68,23 @@ class VocReader(FilePerImage):
 
     def read_file(self, label_file: str, image: str | None, split: Split, into: Collector) -> None:
         try:
-            root, source = _parse(label_file)
+            root = _parse(label_file)
             stated = root.find("size")
             height, width = (text.side(stated is not None and stated.findtext(k), k) for k in ("height", "width"))
         except BadLabel as error:
             into.problems.append(error.at(label_file))
             return
         if image is None:
-            image = self._find_image(label_file, (root.findtext("filename") or "").strip(), split, into)
+            image = self.image_of(label_file, root.findtext("filename") or "", split, into)
         owner = into.add_image(image, label_file, stem(label_file), (height, width))
-        objects = root.findall("object")  # direct children only: a <part> is not an object
-        for line, element in zip(text.lines_of("<object", source, len(objects)), objects, strict=True):
+        for element in root.iterchildren("object"):  # direct children only: a <part> is not an object
+            line, fields = element.sourceline, {child.tag: child for child in reversed(element)}
             try:
-                name, xyxy = text.class_name(element.findtext("name")), _box(element)
-                difficult = text.flag(element.findtext("difficult"), "<difficult>")
+                name, xyxy = text.class_name(_text(fields, "name")), _box(fields)
+                difficult = text.flag(_text(fields, "difficult"), "<difficult>")
                 into.objects.extend((owner, line, into.class_index(name), *xyxy, difficult, 0, 0))
             except BadLabel as error:
                 into.problems.append(error.at(label_file, line))
-
-    def _find_image(self, label_file: str, filename: str, split: Split, into: Collector) -> str:
-        """By the label file's own name first: <filename> goes stale when files are renamed."""
-        agrees = loosely(stem(filename)) == loosely(stem(label_file))
-        reference = base(filename) if agrees else stem(label_file)
-        found = self.images.find(reference, label_file, split.name)
-        if not found and filename and not self.labels.find(filename, label_file, split.name):
-            found = self.images.find(filename, label_file, split.name)
-        return into.only(found, reference, label_file)
 
 
 def _home(list_folder: str) -> str:
@@ -89,37 +93,54 @@ def _home(list_folder: str) -> str:
     return match[1] if match else ""
 
 
-def _is_class_list(path: str, lists: list[str]) -> bool:
-    """Such as dog_train.txt beside train.txt, whose lines end in -1, 0 or 1."""
-    beside = any(stem(path).endswith(f"_{stem(other)}") for other in lists)
-    return beside and re.match(rb"[^\r\n]*\s(-1|0|1)\s*([\r\n]|$)", text.peek(path)) is not None
+def _lists_by_split(lists: list[str]) -> dict[str, list[str]]:
+    """An empty list is no split. Lists for each class give one only where it has no list of its own, as in VoTT's."""
+    filled = [path for path in lists if text.peek(path).strip()]
+    plain = {stem(path): [path] for path in filled if not _is_class_list(path)}
+    by_class: dict[str, list[str]] = {}
+    for path in filled:
+        name = stem(path).rpartition("_")[2]
+        if stem(path) not in plain and name not in plain and role(name):
+            by_class.setdefault(name, []).append(path)
+    return plain | by_class
 
 
-def _parse(path: str) -> tuple[Element, str]:
-    """The document, and its bytes as one character each for finding lines."""
+def _is_class_list(path: str) -> bool:
+    """Such as dog_train.txt, whose lines end in -1, 0 or 1."""
+    lines = text.peek(path).strip().splitlines()
+    return "_" in stem(path) and all(re.search(rb"\s(-1|0|1)\s*$", line) for line in lines[:-1] or lines)
+
+
+def _parse(path: str) -> etree._Element:
     data = text.read_bytes(path, text.MAX_LABEL_BYTES)
-    source = data.decode("latin-1").replace("\0", "")  # so that the limits hold in UTF-16 too
-    if "<!DOCTYPE" in source:
-        raise text.unreadable(
-            "XML with a DOCTYPE or entities is refused", source.count("\n", 0, source.find("<!DOC")) + 1
-        )
-    if source.count("<") > MAX_TAGS:
+    marks = data.replace(b"\0", b"")  # so that the limits hold in UTF-16 too
+    if (doctype := marks.find(b"<!DOCTYPE")) >= 0:
+        raise text.unreadable("XML with a DOCTYPE or entities is refused", marks.count(b"\n", 0, doctype) + 1)
+    if marks.count(b"<") > MAX_TAGS:
         raise text.unreadable(f"over the limit of {MAX_TAGS:,} XML tags")
-    try:
-        root = ElementTree.fromstring(data.lstrip())
-    except ElementTree.ParseError as error:
-        raise text.unreadable(f"not valid XML: {str(error).partition(':')[0]}", error.position[0]) from error
-    except (ValueError, LookupError) as error:
-        raise text.unreadable(f"{error}; save it as UTF-8", 1) from error
+    declared = _DECLARATION.match(marks)
+    try:  # given bytes, the parser decodes them as the file declares
+        root = etree.fromstring((data if declared else text.decoded(data)).lstrip(), _PARSER)
+    except etree.XMLSyntaxError as error:
+        detail = f"; it declares the encoding {declared[1].decode()}" if declared and declared[1] else ""
+        raise text.unreadable(
+            f"not valid XML: {error.msg.partition(', line')[0].strip()}{detail}", error.lineno
+        ) from error
     if root.tag != "annotation":
         raise text.unreadable(f"not a VOC file: it starts with <{root.tag}>, not <annotation>")
-    return root, source
+    return root
 
 
-def _box(element: Element) -> tuple[float, float, float, float]:
-    if (box := element.find("bndbox")) is None:
+def _text(fields: dict[str, etree._Element], tag: str) -> str | None:
+    """Quicker than `findtext`, which parses a path."""
+    return fields[tag].text if tag in fields else None
+
+
+def _box(fields: dict[str, etree._Element]) -> tuple[float, float, float, float]:
+    if "bndbox" not in fields:
         raise BadLabel("the object has no <bndbox>")
-    left, top, right, bottom = text.numbers(list(map(box.findtext, CORNERS)), CORNERS)
+    corners = {child.tag: child.text for child in fields["bndbox"]}
+    left, top, right, bottom = text.numbers(list(map(corners.get, CORNERS)), CORNERS)
     if right <= left or bottom <= top:  # a stray click, which must not grow into a pixel
         return left, top, right, bottom
     return left - 1, top - 1, right, bottom

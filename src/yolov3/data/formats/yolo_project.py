@@ -2,21 +2,19 @@
 
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
 from yolov3.data.formats import text
+from yolov3.data.formats.class_lists import read_names
 from yolov3.data.formats.text import BadLabel
-from yolov3.data.formats.tree import Tree, absolute, base, is_image, loosely, parent, stem
-from yolov3.data.split_names import role
-from yolov3.errors import UserError
+from yolov3.data.formats.tree import Tree, absolute, base, is_image, is_under, parent, stem
+from yolov3.data.split_names import name_in, role
 
 MAX_PROJECT_BYTES = text.MIB
-NAME_FILES = ("/classes.txt", "/labels.txt", "/predefined_classes.txt")
-_KEY = re.compile(rb"""(^|[\r\n{,])\s*["']?(names|train)["']?\s*[:=]""")
+_KEY = re.compile(rb"""(^|[\r\n{,])\s*["']?(names|train|kpt_shape|task)["']?\s*[:=]""")
 
 
 class Project(NamedTuple):
@@ -25,6 +23,8 @@ class Project(NamedTuple):
     splits: dict[str, list[str]]  # paths as written
     home: str = ""  # data.yaml's `path`
     keypoints: bool = False  # rows go on after the box
+    polygons: bool = False  # it says that longer rows are outlines
+    from_roboflow: bool = False  # whose files name three splits, whichever there are
 
 
 def project_files(tree: Tree) -> list[str]:
@@ -35,7 +35,7 @@ def project_files(tree: Tree) -> list[str]:
 
 def _is_project(path: str) -> bool:
     keys = {key for _, key in _KEY.findall(text.peek(path, 2**16))}
-    return b"names" in keys or (b"train" in keys and base(path).lower() in ("data.yaml", "dataset.yaml", "obj.data"))
+    return b"names" in keys or (bool(keys) and base(path).lower() in ("data.yaml", "dataset.yaml", "obj.data"))
 
 
 def read_project(path: str) -> Project:
@@ -44,11 +44,14 @@ def read_project(path: str) -> Project:
     splits = {
         key: _texts(value, key) for key, value in settings.items() if role(key) and value not in ("", "null", "~")
     }
-    project = Project(path, [], splits, home or "", "kpt_shape" in settings)
+    task = settings.get("task")
+    from_roboflow = "roboflow" in settings or settings.get("val") == "../valid/images"
+    keypoints, polygons = "kpt_shape" in settings or task == "pose", task in ("segment", "obb")
+    project = Project(path, [], splits, home or "", keypoints, polygons, from_roboflow)
     names = settings.get("names") or []
     if isinstance(names, str):
         if not (names_file := locate(names, project)):
-            raise BadLabel(f"the class list {names!r} is not there")
+            raise BadLabel(f"the class list {names!r} is not there; tried {places_tried(names, project)}")
         names = read_names(names_file)
     elif isinstance(names, dict):
         if set(names) != {str(index) for index in range(len(names))}:
@@ -58,35 +61,6 @@ def read_project(path: str) -> Project:
     if names and isinstance(count, str) and count != str(len(names)):
         raise BadLabel(f"it states {count} classes but names {len(names)}")
     return project._replace(class_names=[text.class_name(name) for name in _texts(names, "names")])
-
-
-def read_names(path: str) -> list[str]:
-    try:
-        return [text.class_name(line) for _, line in text.read_lines(path, text.MAX_LABEL_BYTES)]
-    except BadLabel as error:
-        raise text.unreadable(str(error.at(path))) from error
-
-
-def settle_names(project: Project, tree: Tree, given: Sequence[str] | None) -> list[str]:
-    """The name of each id. data.classes picks from the files' names if it can, and otherwise names the ids itself."""
-    names = project.class_names
-    if not names:
-        files = tree.all("names") + [path for path in tree.all("txt") if path.endswith(NAME_FILES)]
-        try:
-            lists = {tuple(read_names(path)): path for path in files}
-        except BadLabel as error:
-            raise UserError(f"{error}.") from error
-        if len(lists) > 1 and not given:
-            raise UserError(f"{' and '.join(lists.values())} list different classes. Set data.classes (--classes).")
-        names = list(*lists) if len(lists) == 1 else []
-    if not given or set(map(loosely, given)) <= set(map(loosely, names)):
-        return names
-    if moved := [name for index, name in enumerate(given) if name in names and names.index(name) != index]:
-        raise UserError(
-            f"data.classes (--classes) would give {moved[0]!r} another id than the files do. Either list only "
-            f"classes that they have, or give a name for each id in order. They have: {', '.join(names)}."
-        )
-    return list(given)
 
 
 def label_folder(image_folder: str) -> str:
@@ -112,12 +86,36 @@ def list_folders(path: str) -> set[str]:
 
 def locate(written: str, project: Project) -> str:
     """Where a path is now, though it may have been written on another machine. Nothing if it is nowhere."""
-    here, written = parent(project.file), written.replace("\\", "/")
-    parts = [part for part in written.split("/") if part not in ("", ".", "..")]
-    tails = [Path(here, *parts[start:]) for start in range(len(parts))]
-    as_written = [Path(here, project.home.replace("\\", "/"), written), Path(here, written)]
-    # The project's own folder comes first: Roboflow writes "../train" for "train", and copies keep an old `path`.
-    return next((absolute(path) for path in (*tails[:1], *as_written, *tails[1:]) if os.path.exists(path)), "")  # noqa: PTH110
+    others = [other for entries in project.splits.values() for other in entries if other != written]
+    taken = [next(filter(os.path.exists, _as_written(other, project)), "") for other in others]
+    # With its start cut off, a path could lead to the folder that holds every split.
+    shortened = [tail for tail in _shortened(written, project) if not any(is_under(path, tail) for path in taken)]
+    return next(filter(os.path.exists, _as_written(written, project) + shortened), "")
+
+
+def places_tried(written: str, project: Project) -> str:
+    return ", ".join(dict.fromkeys(_as_written(written, project)))
+
+
+def _as_written(written: str, project: Project) -> list[str]:
+    """The project's own folder comes first: Roboflow writes "../train" for "train", and copies keep an old `path`.
+
+    Trainers keep the file in their data/ folder, and count `path` from the folder above or from datasets/ beside that.
+    """
+    here, written, home = parent(project.file), written.replace("\\", "/"), project.home.replace("\\", "/")
+    bases = [Path(here, home), Path(here), Path(here, "..", home), *([Path(here, "../../datasets", home)] * bool(home))]
+    return [absolute(path) for path in (Path(here, *_parts(written)), *(folder / written for folder in bases))]
+
+
+def _shortened(written: str, project: Project) -> list[str]:
+    """The path's ends, below the project's folder. They keep the split's name, if it holds one."""
+    parts = _parts(written.replace("\\", "/"))
+    tails = ["/".join(parts[start:]) for start in range(1, len(parts))]
+    return [f"{parent(project.file)}/{tail}" for tail in tails if name_in(tail) == name_in("/".join(parts[-2:]))]
+
+
+def _parts(written: str) -> list[str]:
+    return [part for part in written.split("/") if part not in ("", ".", "..")]
 
 
 def _texts(value: Any, key: str) -> list[str]:
@@ -133,8 +131,11 @@ def _darknet_settings(path: str) -> dict[str, Any]:
 
 
 def _yaml_settings(path: str) -> dict[str, Any]:
+    data = text.read_bytes(path, MAX_PROJECT_BYTES)
     try:  # BaseLoader builds only text, lists and mappings, so a class called "no" or "007" keeps its name
-        settings = yaml.load(text.read_text(path, MAX_PROJECT_BYTES), yaml.BaseLoader)
+        settings = yaml.load(data if text.ENCODING.get() == "utf-8" else text.decoded(data), yaml.BaseLoader)
+    except yaml.reader.ReaderError as error:  # given bytes, it reads UTF-8 and UTF-16, as YAML's standard asks
+        raise text.not_decodable(data, 1 + data.count(b"\n", 0, error.position)) from error
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         detail = getattr(error, "problem", error)

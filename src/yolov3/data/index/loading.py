@@ -42,7 +42,8 @@ def load(
     parts = list(dict.fromkeys(part for choice in choices for part in choice.parts))
     raws = _read(list(dict.fromkeys([*parts, *classes_too])))
     classes = settle_classes(list(raws.values()), catalogue.classes, catalogue.sorts_classes, catalogue.usual_classes)
-    problems = [problem for reader in catalogue.readers for problem in reader.problems] + classes.problems
+    readers = [*catalogue.readers, *(part.reader for part in catalogue.backgrounds)]
+    problems = [problem for reader in readers for problem in reader.problems] + classes.problems
     readings = {}
     for part in parts:
         numbered_by = [] if catalogue.is_joined else [raws[part], *raws.values()]
@@ -63,6 +64,8 @@ def load(
         if not len(labels.objects.xyxy) and not explained:
             detail = f"{name} has {len(labels):,} images and no box"
             problems.append(Problem("no_boxes", wanted[0].split.sources[0], 0, detail))
+    needed = {problem.file for problem in problems if problem.kind == "unread_format"}
+    problems = [problem for problem in problems if problem.kind != "unread_image" or problem.file not in needed]
     return Loaded(sets, list(dict.fromkeys(problems)))  # lists that overlap report a fault once
 
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from yolov3.console import say
+from yolov3.data.formats.class_lists import read_names
 from yolov3.data.formats.text import BadLabel
 from yolov3.data.formats.voc import VOC_CLASSES
-from yolov3.data.formats.yolo_project import read_names
 from yolov3.errors import UserError
 
 COCO = (
