@@ -77,14 +77,20 @@ def shrunk(image: np.ndarray, side: int) -> np.ndarray:
 
 def save_image(path: Path, image_rgb: np.ndarray) -> None:
     """Write in the format that the suffix names."""
+    contents = encoded(path, image_rgb)
+    with replacing(path) as partial:
+        partial.write_bytes(contents)
+
+
+def encoded(path: Path, image_rgb: np.ndarray) -> bytes:
+    """What `save_image` would write to `path`."""
     try:
-        written, encoded = cv2.imencode(path.suffix, cv2.cvtColor(image_rgb, cv2.COLOR_RGB2BGR))
+        written, contents = cv2.imencode(path.suffix, cv2.cvtColor(image_rgb, cv2.COLOR_RGB2BGR))
     except cv2.error:
         written = False
     if not written:
         raise UserError(f"{path}: the picture cannot be written as {path.suffix!r}. Try .jpg or .png.")
-    with replacing(path) as partial:
-        partial.write_bytes(encoded.tobytes())
+    return contents.tobytes()
 
 
 @lru_cache(maxsize=1024)  # a video repeats its labels, and rendering text is the slow part of drawing

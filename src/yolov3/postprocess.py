@@ -41,7 +41,7 @@ def postprocess(decoded: np.ndarray | Tensor, placement: Placement, settings: Po
 
     found = candidates.take(kept)
     xyxy = placement.to_image(found.xyxy)
-    visible = (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)  # a box wholly on the padding has no area left
+    visible = np.flatnonzero((xyxy[:, 2:] > xyxy[:, :2]).all(axis=1))  # a box on the padding has no area left
     return found._replace(xyxy=xyxy).take(visible)
 
 

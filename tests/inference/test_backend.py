@@ -55,7 +55,7 @@ def test_bf16_holds_its_weights_cast_and_decodes_in_float32():
     assert {conv.weight.dtype for conv in convs} == {torch.bfloat16}
     found = backend(images)
     assert found.dtype == torch.float32
-    assert (found - Decoding(model)(to_input(images)))[..., 4:].abs().mean() < 0.01
+    assert (found - Decoding(model)(to_input(torch.from_numpy(images))))[..., 4:].abs().mean() < 0.01
 
 
 def test_diou_nms_spares_a_box_whose_centre_is_far():

@@ -11,6 +11,7 @@ from tests.inference.models import colour_model, save_checkpoint, save_scene, sc
 from yolov3 import Detector
 from yolov3.errors import UserError
 
+pytestmark = pytest.mark.filterwarnings("ignore:An image reached max_detections")
 SQUARES = {"red": (64, 0, 128, 64), "blue": (192, 64, 256, 128)}
 
 
@@ -43,7 +44,7 @@ def sideways(image):
         lambda image: image / 255,
         lambda image: image.astype(np.uint16) * 257,
         lambda image: image[..., ::-1].copy()[..., ::-1],
-        lambda image: np.dstack([image, image[..., :1]]),
+        lambda image: np.dstack([image, np.full_like(image[..., :1], 255)]),
         lambda image: torch.from_numpy(image),
         lambda image: torch.from_numpy(image).permute(2, 0, 1),
         lambda image: (torch.from_numpy(image).permute(2, 0, 1) / 255).bfloat16().requires_grad_(),
@@ -78,7 +79,7 @@ def test_settings_override_the_models_own(weights):
     assert boxes(Detector.load(weights, resize="stretch")(image)) == {"red": (64, 32, 128, 64)}
     assert len(Detector.load(weights, size=(128, 256))(image)) == 2
     assert len(Detector.load(weights, max_detections=1)(scene(SQUARES))) == 1
-    assert len(Detector.load(weights, conf=1e-5)(scene(SQUARES))) > 2
+    assert len(Detector.load(weights, conf=1e-5, multi_label=True)(scene(SQUARES))) > 2
 
 
 @pytest.mark.parametrize(

@@ -12,11 +12,6 @@ AS_DARKNET = ("--conf", 0.005, "--iou", 0.45, "--json")
 
 
 @pytest.fixture
-def model(tmp_path):
-    return colour_model(tmp_path)
-
-
-@pytest.fixture
 def data(tmp_path):
     return colour_data(tmp_path / "data")
 

@@ -2,35 +2,15 @@ import csv
 import json
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
+from tests.inference.commands import BLUE, RED, classes, contents, files, write_video
 from tests.inference.models import colour_model, save_scene, scene
+from yolov3.inference import predict
 
-RED, BLUE = {"red": (64, 0, 128, 64)}, {"blue": (192, 64, 256, 128)}
-
-
-@pytest.fixture(autouse=True)
-def model(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return colour_model(tmp_path)
-
-
-def write_video(path, scenes):
-    video = cv2.VideoWriter(path, cv2.VideoWriter.fourcc(*"MJPG"), 12, (256, 128))
-    for squares in scenes:
-        video.write(cv2.cvtColor(scene(squares), cv2.COLOR_RGB2BGR))
-    video.release()
-
-
-def classes(text):
-    return [(row["source"], [box["class"] for box in row["detections"]]) for row in json.loads(text)]
-
-
-def files(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("*") if path.is_file())
+pytestmark = pytest.mark.usefixtures("in_scratch")
 
 
 def test_every_output_holds_the_known_box(cli, tmp_path):
@@ -95,44 +75,30 @@ def test_inputs_and_earlier_runs_are_never_overwritten(cli, model):
         assert cli("predict", model, "in", "--out", "in/results").out == "in/a.png: 1 red\n"
 
 
-def test_videos_come_out_frame_for_frame(cli, model):
-    write_video("a.avi", [RED, {}, BLUE])
-    write_video("b.avi", [BLUE] * 5)
-    result = cli("predict", model, "a.avi", "b.avi", "--out", "o", "--json", "--max-frames", 4, "--batch-size", 2)
-    assert [names for _, names in classes(result.out)] == [["red"], [], *[["blue"]] * 5]
-    for name, length in {"o/a.mp4": 3, "o/b.mp4": 4}.items():
-        video = cv2.VideoCapture(name)
-        assert (video.get(cv2.CAP_PROP_FRAME_COUNT), video.get(cv2.CAP_PROP_FPS)) == (length, 12)
-    assert video.read()[1][110, 230].argmax() == 0  # still blue, which comes first in OpenCV
+def test_only_keeps_some_classes(cli, model):
+    save_scene(Path("a.png"), RED | BLUE)
+    assert cli("predict", model, "a.png", "--only", "Blue,green", "--max-detections", 1).out == "a.png: 1 blue\n"
+    result = cli("predict", model, "a.png", "--only", "bleu")
+    assert result.status == 2 and "Did you mean blue?" in result.err
 
 
-def test_a_video_that_is_cut_short_is_reported(cli, model):
-    write_video("a.avi", [RED] * 40)
-    data = Path("a.avi").read_bytes()
-    Path("a.avi").write_bytes(data[: len(data) // 2])
-    result = cli("predict", model, "a.avi", "--json")
-    assert result.status == 1 and "of its 40 frames" in result.err and 0 < len(classes(result.out)) < 40
+def test_a_heic_photograph_in_a_folder_is_named(cli, model):
+    save_scene(Path("in/a.png"), RED)
+    Path("in/phone.HEIC").write_bytes(b"\0\0\0\x1cftypheic" + bytes(100))
+    result = cli("predict", model, "in", "--json")
+    assert (result.status, classes(result.out)) == (1, [("in/a.png", ["red"])])
+    assert "phone.HEIC: a HEIC image" in result.err and "Convert" in result.err
 
 
-def test_stopping_a_camera_leaves_files_that_open(cli, model, monkeypatch):
-    class Camera:
-        def __init__(self, index):
-            assert index == 0
-            self.frames = [scene(RED)[..., ::-1].copy()] * 3
-
-        def get(self, _):
-            return -1
-
-        def read(self):
-            if not self.frames:
-                raise KeyboardInterrupt
-            return True, self.frames.pop()
-
-        def release(self):
-            pass
-
-    with monkeypatch.context() as patch:
-        patch.setattr(cv2, "VideoCapture", Camera)
-        assert cli("predict", model, "0", "--out", "o", "--save", "media,json").status == 130
-    assert classes(Path("o/detections.json").read_text()) == [("camera 0", ["red"])] * 3
-    assert cv2.VideoCapture("o/camera0.mp4").get(cv2.CAP_PROP_FRAME_COUNT) == 3
+def test_several_workers_write_what_one_does(cli, model, monkeypatch):
+    for number in range(30):
+        save_scene(Path(f"in/{number:02}.png"), [RED, BLUE, {}][number % 3], width=256 + 64 * (number % 2))
+    Path("in/07.png").write_text("damaged")
+    write_video("in/10.avi", [RED, BLUE, {}] * 5)
+    results = []
+    for workers in (1, 3):
+        monkeypatch.setattr(predict, "thread_budget", lambda count=workers: count)
+        result = cli("predict", model, "in", "--out", workers, "--save", "media,json,yolo,counts")
+        assert result.status == 1 and "07.png" in result.err
+        results.append((result.out, contents(str(workers))))
+    assert results[0] == results[1] and len(results[0][0].splitlines()) == 29 + 15

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,18 +63,22 @@ def _anchors_and_pictures(found: Audit, preprocessing: Preprocessing, folder: Pa
     from yolov3.console import say
     from yolov3.data.anchors import STOCK_ANCHORS, box_sizes, coverage, fit_anchors
     from yolov3.errors import UserError
+    from yolov3.storage.outputs import Output, Outputs
 
     sizes, pictures = box_sizes(found.whole, preprocessing), []
     anchors = {"stock": np.array(STOCK_ANCHORS), "fitted": fit_anchors(sizes, len(STOCK_ANCHORS))} if len(sizes) else {}
-    try:
-        if anchors:
-            save_box_plots(folder / "box_sizes.png", found.whole, sizes, anchors)
-            pictures.append(str(folder / "box_sizes.png"))
-        if found.readable.any():
-            save_samples(folder / "samples.jpg", found.whole, found.readable)
-            pictures.append(str(folder / "samples.jpg"))
-    except UserError as error:  # the findings are worth more than the pictures
-        say(f"{error} Choose another folder for the pictures with --out.", "yellow")
+    drawings: dict[str, Callable[[Path], None]] = {}
+    if anchors:
+        drawings["box_sizes.png"] = lambda path: save_box_plots(path, found.whole, sizes, anchors)
+    if found.readable.any():
+        drawings["samples.jpg"] = lambda path: save_samples(path, found.whole, found.readable)
+    for name, draw in drawings.items():
+        try:
+            with Outputs().writing(Output(folder / name, tuple(map(Path, found.roots)))) as partial:
+                draw(partial)
+            pictures.append(str(folder / name))
+        except UserError as error:  # the findings are worth more than the pictures
+            say(f"{error}{'' if '--out' in str(error) else ' Choose another folder with --out.'}", "yellow")
     fits = {name: coverage(sizes, points)._asdict() for name, points in anchors.items()}
     return {"anchor_coverage": fits, "pictures": pictures}
 

@@ -28,7 +28,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--classes",
         metavar="A,B,...",
-        type=_names,
+        type=name_list,
         help="the classes to keep, in order; or names for the ids of YOLO labels",
     )
     group.add_argument("--encoding", metavar="NAME", help="of label and .names files, such as gbk (default: utf-8)")
@@ -40,7 +40,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--backgrounds", metavar="DIR", help="a folder of further images, which show no object")
 
 
-def _names(value: str) -> list[str]:
+def name_list(value: str) -> list[str]:
     """Comma-separated; a name that holds a comma goes in double quotes."""
     return [name.strip() for name in next(csv.reader([value.replace("\n", ",")], skipinitialspace=True))]
 
@@ -58,4 +58,4 @@ def data_source(root: str | Path, args: argparse.Namespace) -> DataSource:
 
     text = str(root)
     is_list = text.startswith("[") and text.endswith("]") and not Path(text).exists()
-    return DataSource(root=_names(text[1:-1]) if is_list else text, **given_options(args))
+    return DataSource(root=name_list(text[1:-1]) if is_list else text, **given_options(args))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from yolov3.data.labels import LabelSet
     from yolov3.data.scoring import ScoringData
     from yolov3.inference.backends import Backend
+    from yolov3.inference.result_files import ResultFiles
     from yolov3.metrics import Evaluation, Scores
 
 FILE_OPTIONS = ("report", "coco_results", "voc_results")
@@ -42,6 +43,7 @@ class Scored(NamedTuple):
     scores: "Scores"
     backend: "Backend"
     data: "ScoringData"
+    files: "ResultFiles"
 
     def write_report(self, model: Path, path: Path) -> None:
         from yolov3.analysis.evaluation_report import Conditions, write_evaluation_report

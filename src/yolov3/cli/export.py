@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from yolov3.cli.data_options import DATA_HELP, add_data_options, given_options
-from yolov3.cli.model_options import add_model_options, model_settings
+from yolov3.cli.model_options import add_model_options, add_multi_label_option, model_settings
 from yolov3.cli.scoring_data import scoring_data
 from yolov3.errors import UserError
 
@@ -18,7 +18,7 @@ CALIBRATION_IMAGES = 300
 
 def parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("yolov3 export", description="Write a model as ONNX, OpenVINO or Darknet files.")
-    add_model_options(parser, conf_default="0.25; only with --nms", runs=False)
+    add_multi_label_option(add_model_options(parser, conf_default="0.25; only with --nms", runs=False))
     parser.add_argument("--format", required=True, choices=["onnx", "openvino", "darknet"])
     parser.add_argument(
         "--out", required=True, type=Path, metavar="PATH", help="a .onnx, .xml or .weights, or a folder"
@@ -34,7 +34,6 @@ def parse(argv: list[str]) -> argparse.Namespace:
     data_options = args.split or given_options(args)
     for wrong, message in [
         (args.format == "darknet" and (args.int8 or args.nms), "Darknet files have neither --int8 nor --nms."),
-        (args.format == "darknet" and args.max_detections, "Darknet files cannot record --max-detections."),
         (args.conf is not None and not args.nms, "--conf sets the threshold of --nms, which is off."),
         (args.calibration_images is not None and args.calibration_images < 1, "--calibration-images is at least 1."),
         ((args.calibration_split or args.calibration_images) and not args.int8, "Calibration is only for --int8."),
@@ -49,17 +48,16 @@ def run(argv: list[str]) -> int:
     args = parse(argv)
 
     from yolov3.console import say
+    from yolov3.data.index.record import shareable
     from yolov3.export.exporter import export_files, export_model
     from yolov3.export.int8 import Calibration
-    from yolov3.inference.detector import DISPLAY_CONF
-    from yolov3.inference.loading import load_trainable, model_file
+    from yolov3.inference.loading import load_trainable
+    from yolov3.inference.model_files import model_file, model_inputs
+    from yolov3.postprocess import DISPLAY_CONF
+    from yolov3.storage.outputs import Outputs
 
     path, settings = model_file(args.model), model_settings(args)
-    files = export_files(args.out, args.format, path.stem + ("-int8" if args.int8 else ""))
-    beside = [] if path.suffix == ".ckpt" else [path.with_suffix(".cfg"), path.with_suffix(".names")]
-    inputs = {file.resolve() for file in (path, args.cfg, args.names, *beside) if file and file.exists()}
-    if overwritten := [file for file in files if file.resolve() in inputs]:
-        raise UserError(f"The export would overwrite its own input {overwritten[0]}. Choose another --out.")
+    files, inputs = export_files(args.out, args.format, path, args.int8), model_inputs(path, args.cfg, args.names)
     model, validation = load_trainable(path, args.cfg, args.names, args.trust)
     model = model._replace(spec=replace(settings, conf=None).applied_to(model.spec))  # `eval` keeps its low threshold
     nms = replace(settings, conf=DISPLAY_CONF if args.conf is None else args.conf).applied_to(model.spec).postprocessing
@@ -72,11 +70,15 @@ def run(argv: list[str]) -> int:
             raise UserError("--int8 needs images to calibrate on: add --data DATA.")
         data = scoring_data(args, validation)
         labels = data.scored()
+        inputs += data.given.places()
         if args.int8:
             images = data.for_calibration(args.calibration_split)
             calibration = Calibration(images, model.spec.preprocessing, args.calibration_images or CALIBRATION_IMAGES)
             say(f"Calibrating on {len(calibration):,} images of {images.name}.")
-    print_result(export_model(model, files, nms if args.nms else None, calibration, labels), args.int8)
+    result = export_model(
+        model, files, Outputs(inputs), nms if args.nms else None, calibration, labels, shareable(validation)
+    )
+    print_result(result, args.int8)
     return 0
 
 

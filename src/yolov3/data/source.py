@@ -69,6 +69,11 @@ class DataSource(Record):
     def roots(self) -> list[str]:
         return [self.root] if isinstance(self.root, str) else self.root
 
+    def places(self) -> list[Path]:
+        """The folders that hold its files. A root that is a file stands for the folder it lies in."""
+        paths = [Path(path).expanduser() for path in (*self.roots, self.images, self.backgrounds) if path]
+        return [path.parent if path.is_file() else path for path in paths]
+
     def anchored(self) -> Self:
         """With paths that hold from any working directory."""
         roots = [root if root == SHAPES else _anchored(root) for root in self.roots]

@@ -1,17 +1,18 @@
 """Export from start to end: write to a scratch folder, check what was written, and only then move it into place."""
 
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
 from yolov3.console import say
-from yolov3.data.eval_batches import EvalBatches
+from yolov3.data.eval_order import EVAL_BATCH_SIZE
 from yolov3.data.labels import LabelSet
 from yolov3.errors import UserError
 from yolov3.export.formats import SUFFIXES, write_onnx, write_openvino
-from yolov3.export.int8 import Calibration
+from yolov3.export.int8 import Calibration, sample_input
 from yolov3.export.verify import Difference, difference, nms_agrees, reopen
 from yolov3.inference.evaluate import evaluate
 from yolov3.inference.torch_backend import TorchBackend
@@ -19,6 +20,8 @@ from yolov3.metrics import score
 from yolov3.models.build import Model
 from yolov3.spec import Postprocessing
 from yolov3.storage.darknet.writer import write_darknet
+from yolov3.storage.files import PARTIAL
+from yolov3.storage.outputs import Output, Outputs
 
 
 class Exported(NamedTuple):
@@ -27,37 +30,42 @@ class Exported(NamedTuple):
     ap: tuple[float | None, float | None]  # of the PyTorch model and of the export, if there was data
 
 
-def export_files(out: Path, kind: str, stem: str) -> list[Path]:
-    """`out` is one of the format's files, or else a folder to hold them."""
-    if out.suffix not in SUFFIXES[kind]:
-        if any(out.suffix in suffixes for suffixes in SUFFIXES.values()):
-            raise UserError(f"{out}: the {kind} format is written as {SUFFIXES[kind][0]}, or into a folder.")
-        out = out / f"{stem}{SUFFIXES[kind][0]}"
-    return [out.with_suffix(suffix) for suffix in SUFFIXES[kind]]
+def export_files(out: Path, kind: str, model: Path, int8: bool) -> list[Output]:
+    """`out` is one of the format's files, whose companions then belong to it, or else a folder to hold them."""
+    if out.suffix in SUFFIXES[kind]:
+        return [Output(file, (out,), named=file == out) for file in map(out.with_suffix, SUFFIXES[kind])]
+    if any(out.suffix in suffixes for suffixes in SUFFIXES.values()):
+        raise UserError(f"{out}: the {kind} format is written as {SUFFIXES[kind][0]}, or into a folder.")
+    return [Output(out / f"{model.stem}{'-int8' if int8 else ''}{suffix}", (model,)) for suffix in SUFFIXES[kind]]
 
 
 def export_model(
     model: Model,
-    files: list[Path],
+    files: list[Output],
+    outputs: Outputs,
     nms: Postprocessing | None = None,
     calibration: Calibration | None = None,
     scored_on: LabelSet | None = None,
+    validation: dict[str, Any] | None = None,
 ) -> Exported:
-    """Write `files`, from `export_files`. `calibration` makes the model INT8."""
+    """Write `files`, from `export_files`. `calibration` makes the model INT8, and `validation` is its checkpoint's."""
+    path = files[0].path
+    for file in files:
+        outputs.check(file)
     try:
-        files[0].parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial.", dir=files[0].parent) as scratch:
-            draft = Path(scratch, files[0].name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as scratch, ExitStack() as moves:
+            draft = Path(scratch, path.name)
             if draft.suffix == ".weights":
                 write_darknet(model, draft)
             else:
-                (write_onnx if draft.suffix == ".onnx" else write_openvino)(model, draft, nms, calibration)
-            result = Exported(files, *_check(model, draft, nms, calibration is not None, scored_on))
+                (write_onnx if draft.suffix == ".onnx" else write_openvino)(model, draft, nms, calibration, validation)
+            checks = _check(model, draft, nms, calibration is not None, scored_on)
             for file in files:
-                Path(scratch, file.name).replace(file)
+                Path(scratch, file.path.name).replace(moves.enter_context(outputs.writing(file)))
     except OSError as error:
-        raise UserError(f"Could not write {files[0]}: {error.strerror or error}.") from error
-    return result
+        raise UserError(f"Could not write {path}: {error.strerror or error}.") from error
+    return Exported([file.path for file in files], *checks)
 
 
 def _check(
@@ -65,8 +73,11 @@ def _check(
 ) -> tuple[Difference, tuple[float | None, float | None]]:
     exported = reopen(draft)
     # An INT8 model is fitted to the user's kind of image, so it is compared on those.
-    own_images = [EvalBatches(labels, model.spec.preprocessing)[0].images] if int8 and labels else []
-    found = difference(model, exported, own_images)
+    samples = []
+    if int8 and labels:
+        indices = range(min(EVAL_BATCH_SIZE, len(labels)))
+        samples = [sample_input(labels, index, model.spec.preprocessing, index) for index in indices]
+    found = difference(model, exported, samples)
     if not int8 and not found.is_rounding:
         raise UserError(
             f"The export differs from PyTorch by {found.pixels:.3g} px and {found.probability:.3g} in probability, "

@@ -21,6 +21,7 @@ import numpy as np
 from yolov3.data.labels import LabelSet
 from yolov3.errors import import_extra
 from yolov3.inference.runtimes import INPUT, runtime_input
+from yolov3.inference.tiling import needs_tiles, views_of
 from yolov3.preprocess import preprocess
 from yolov3.spec import Preprocessing
 
@@ -36,9 +37,18 @@ class Calibration:
         return len(self.indices)
 
     def __iter__(self) -> Iterator[dict[str, np.ndarray]]:
-        for index in self.indices:
-            canvas, _ = preprocess(self.labels.image(index), self.preprocessing)
-            yield {INPUT: runtime_input(canvas[None])}
+        for turn, index in enumerate(self.indices):
+            yield {INPUT: runtime_input(sample_input(self.labels, index, self.preprocessing, turn))}
+
+
+def sample_input(labels: LabelSet, index: int, preprocessing: Preprocessing, turn: int = 0) -> np.ndarray:
+    """A batch of one, as the network would see it: the image, or in turn one of its tiles or the whole."""
+    image = labels.image(index, preprocessing.tones)
+    if preprocessing.tile and needs_tiles(labels.size(index), preprocessing.tile):
+        views = views_of(labels.size(index), preprocessing.tile)
+        left, top, right, bottom = views[turn % len(views)].window
+        image = image[top:bottom, left:right]
+    return preprocess(image, preprocessing)[0][None]
 
 
 def float_nodes(graph: Any) -> list[str]:

@@ -9,10 +9,11 @@ from torch import Tensor, nn
 
 from yolov3 import grid
 from yolov3.errors import UserError, import_extra
-from yolov3.inference.runtimes import INPUT, METADATA_KEY, OUTPUT
+from yolov3.inference.runtimes import INPUT, OUTPUT
 from yolov3.inference.torch_backend import folded
 from yolov3.models.build import Model
-from yolov3.spec import ModelSpec, Postprocessing
+from yolov3.postprocess import same_object_iou
+from yolov3.spec import Postprocessing
 
 OPSET = 17
 NMS_OUTPUT = "detections"
@@ -22,14 +23,15 @@ NMS_GRAPH = """
 nms (float[batch, slots, values] decoded) => (float[found, 7] detections)
 <int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2}, int64[1] four = {4}, int64[1] five = {5},
  int64[1] end = {1000000}, int64[2] image_and_slot = {0, 2},
- int64[1] most = {%(max_detections)d}, float[1] iou = {%(iou).9f}, float[1] conf = {%(conf).9f}>
+ int64[1] most = {%(max_detections)d}, float[1] iou = {%(iou).9f}, float[1] conf = {%(conf).9f},
+ float[1] same_object_iou = {%(same_object_iou).9f}>
 {
     boxes = Slice(decoded, zero, four, two)
     objectness = Slice(decoded, four, five, two)
     classes = Slice(decoded, five, end, two)
     slot_scores = Mul(objectness, classes)
     scores = Transpose<perm = [0, 2, 1]>(slot_scores)
-    kept = NonMaxSuppression(boxes, scores, most, iou, conf)
+    %(suppression)s
     kept_slots = Gather<axis = 1>(kept, image_and_slot)
     kept_boxes = GatherND(boxes, kept_slots)
     kept_scores = GatherND(scores, kept)
@@ -39,6 +41,23 @@ nms (float[batch, slots, values] decoded) => (float[found, 7] detections)
     label = Gather<axis = 1>(kept_floats, one)
     detections = Concat<axis = 1>(image, kept_boxes, score, label)
 }
+"""
+PER_CLASS = "kept = NonMaxSuppression(boxes, scores, most, iou, conf)"
+# As `as_predicted`: each slot keeps the best of its classes that are left, and then all classes compete.
+ONE_BOX_AN_OBJECT = """
+    per_class = NonMaxSuppression(boxes, scores, most, iou, conf)
+    per_class_scores = GatherND(scores, per_class)
+    table_shape = Shape(scores)
+    zeros = ConstantOfShape(table_shape)
+    left = ScatterND(zeros, per_class, per_class_scores)
+    best_scores = ReduceMax<axes = [1]>(left)
+    best_classes = ArgMax<axis = 1>(left)
+    objects = NonMaxSuppression(boxes, best_scores, most, same_object_iou, conf)
+    object_classes = GatherND(best_classes, objects)
+    object_class = Unsqueeze(object_classes, one)
+    object_image = Gather<axis = 1>(objects, zero)
+    object_slot = Gather<axis = 1>(objects, two)
+    kept = Concat<axis = 1>(object_image, object_class, object_slot)
 """
 
 
@@ -83,13 +102,11 @@ def to_onnx(model: Model) -> Any:
 def add_nms(graph: Any, settings: Postprocessing) -> None:
     """A second output, beside the first."""
     onnx = import_extra("onnx", "onnx")
+    suppression = PER_CLASS if settings.multi_label else ONE_BOX_AN_OBJECT
+    text = NMS_GRAPH % dict(settings, suppression=suppression, same_object_iou=same_object_iou(settings))
     nms = onnx.compose.add_prefix_graph(
-        onnx.parser.parse_graph(NMS_GRAPH % dict(settings)), "nms/", rename_inputs=False, rename_outputs=False
+        onnx.parser.parse_graph(text), "nms/", rename_inputs=False, rename_outputs=False
     )
     graph.graph.node.extend(nms.node)
     graph.graph.initializer.extend(nms.initializer)
     graph.graph.output.extend(nms.output)
-
-
-def add_metadata(graph: Any, spec: ModelSpec) -> None:
-    graph.metadata_props.add(key=METADATA_KEY, value=spec.model_dump_json())

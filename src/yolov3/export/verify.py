@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn import functional as F
 
 from yolov3 import boxes
@@ -15,7 +14,7 @@ from yolov3.inference.backends import Backend, Settings, open_backend
 from yolov3.inference.runtimes import Runtime
 from yolov3.models.build import Model
 from yolov3.models.network import to_input
-from yolov3.postprocess import postprocess
+from yolov3.postprocess import as_predicted, postprocess
 from yolov3.spec import MAX_STRIDE, Postprocessing
 from yolov3.structures import Placement, Size
 
@@ -35,7 +34,7 @@ def reopen(path: Path) -> Backend:
     return open_backend(path, Settings(device="cpu", precision="fp32"))[0]
 
 
-def probe_batches(size: Size) -> list[Tensor]:
+def probe_batches(size: Size) -> list[np.ndarray]:
     """Blotches of colour: one image at the model's size, and two at another to show that shapes are free."""
     generator = torch.Generator().manual_seed(0)
     other = (max(MAX_STRIDE, size[0] - MAX_STRIDE), size[1] + MAX_STRIDE)
@@ -43,15 +42,16 @@ def probe_batches(size: Size) -> list[Tensor]:
         F.interpolate(255 * torch.rand(batch, 3, 12, 12, generator=generator), shape, mode="bilinear")
         .permute(0, 2, 3, 1)
         .to(torch.uint8)
+        .numpy()
         for batch, shape in [(1, size), (2, other)]
     ]
 
 
 @torch.inference_mode()
-def difference(model: Model, exported: Backend, batches: Sequence[Tensor] = ()) -> Difference:
+def difference(model: Model, exported: Backend, batches: Sequence[np.ndarray] = ()) -> Difference:
     reference, pixels, probabilities = Decoding(model).eval(), [], []
     for images in batches or probe_batches(model.spec.preprocessing.size):
-        expected, found = reference(to_input(images)), exported(images)
+        expected, found = reference(to_input(torch.from_numpy(images))), torch.as_tensor(exported(images))
         if found.shape != expected.shape:
             return Difference(float("inf"), 1.0)
         oversize = (boxes.sides(expected[..., :4]).amax(-1, keepdim=True) / max(images.shape[1:3])).clamp(min=1)
@@ -67,8 +67,10 @@ def nms_agrees(exported: Backend, settings: Postprocessing) -> bool:
     rows = exported.output(NMS_OUTPUT, images)
     unclipped = Placement(1, 1, -1e6, -1e6, (2_000_000, 2_000_000))
     for index, decoded in enumerate(exported(images)):
-        ours = postprocess(decoded, unclipped, settings).scores
-        theirs = np.sort(rows[rows[:, 0] == index, 5])[::-1][: settings.max_detections]
+        scored = postprocess(decoded, unclipped, settings)
+        ours, theirs = as_predicted(scored, settings).scores, np.sort(rows[rows[:, 0] == index, 5])[::-1]
+        if len(scored.scores) == settings.max_detections:  # the export's limit is for each class, so it keeps more
+            theirs = theirs[: len(ours)]
         if len(ours) != len(theirs) or not np.allclose(ours, theirs, atol=1e-3):
             return False
     return True

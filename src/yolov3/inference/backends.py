@@ -1,31 +1,58 @@
-"""Opening any model file as something that runs, with the user's settings over the model's own."""
+"""Opening any model file as something that runs, with the user's settings over the model's own.
 
-from collections.abc import Sequence
+Only a model that needs torch imports it, so an export runs where torch is not installed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
-import torch
+import numpy as np
 from pydantic import ValidationError
-from torch import Tensor
 
 from yolov3.errors import UserError
-from yolov3.hardware import PRECISIONS, pick_device, pick_precision
-from yolov3.inference.loading import load_trainable, model_file, refuse_darknet_options
+from yolov3.inference.model_files import model_file, refuse_darknet_options
 from yolov3.inference.runtimes import OnnxBackend, OpenVinoBackend
-from yolov3.inference.torch_backend import TorchBackend
-from yolov3.preprocess import checked_size
+from yolov3.preprocess import checked_size, input_size, preprocess
 from yolov3.spec import ModelSpec, Record
+from yolov3.structures import Placement, Size
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 RUNTIMES: dict[str, type[OnnxBackend | OpenVinoBackend]] = {".onnx": OnnxBackend, ".xml": OpenVinoBackend}
 SomeRecord = TypeVar("SomeRecord", bound=Record)
 
 
 class Backend(Protocol):
+    """A network with its decoding. Several threads may call it at once."""
+
     spec: ModelSpec
 
-    def __call__(self, images: Tensor) -> Tensor:
+    def __call__(self, images: np.ndarray) -> np.ndarray | Tensor:
         """uint8 [batch, height, width, 3] to [batch, slots, 5 + classes]: xyxy, objectness, class probabilities."""
+
+
+class Decoded(NamedTuple):
+    """A back end's answer for one image."""
+
+    slots: np.ndarray | Tensor  # [slots, 5 + classes]
+    placement: Placement
+    input_size: Size
+
+
+def decode_images(backend: Backend, images: Iterable[np.ndarray], batch_size: int) -> Iterator[Decoded]:
+    """Fit RGB images to the network's input and run them, one batch at a time."""
+    preprocessing, images = backend.spec.preprocessing, iter(images)
+    while chunk := list(islice(images, batch_size)):
+        for size, batch in groupby(chunk, key=lambda image: input_size(image.shape[:2], preprocessing)):
+            canvases, placements = zip(*(preprocess(image, preprocessing) for image in batch), strict=True)
+            for slots, placement in zip(backend(np.stack(canvases)), placements, strict=True):
+                yield Decoded(slots, placement, size)
 
 
 @dataclass(frozen=True)
@@ -34,9 +61,11 @@ class Settings:
 
     size: int | Sequence[int] | None = None  # a side, or a height and a width
     resize: str | None = None
+    tile: int | None = None  # 0 switches a model's own tiling off
     conf: float | None = None
     iou: float | None = None
     max_detections: int | None = None
+    multi_label: bool | None = None
     plain_nms: bool = False  # even where a cfg asks for DIoU-NMS
     device: str = "auto"
     precision: str = "auto"
@@ -47,38 +76,68 @@ class Settings:
     def applied_to(self, spec: ModelSpec) -> ModelSpec:
         if isinstance(self.size, Sequence) and len(self.size) != 2:
             raise UserError(f"The input size is one side, or a height and a width, not {self.size!r}.")
+        if isinstance(self.tile, bool):
+            raise UserError(f"tile is a side in pixels, or 0 for no tiles, not {self.tile}.")
         size = None if self.size is None else checked_size(self.size)
-        before = _changed(spec.preprocessing, size=size, resize=self.resize)
-        after = _changed(spec.postprocessing, conf=self.conf, iou=self.iou, max_detections=self.max_detections)
+        before = _changed(spec.preprocessing, size=size, resize=self.resize, tile=self.tile or None)
+        if self.tile == 0:
+            before = before.model_copy(update={"tile": None})
+        after = _changed(
+            spec.postprocessing,
+            conf=self.conf,
+            iou=self.iou,
+            max_detections=self.max_detections,
+            multi_label=self.multi_label,
+        )
         if self.plain_nms:
             after = after.model_copy(update={"diou_beta": None})
         return spec.model_copy(update={"preprocessing": before, "postprocessing": after})
 
 
-def open_backend(path: Path, settings: Settings, for_scoring: bool = False) -> tuple[Backend, dict[str, Any]]:
+def open_backend(
+    path: Path, settings: Settings, for_scoring: bool = False, callers: int = 1
+) -> tuple[Backend, dict[str, Any]]:
     """The back end, and how the model was validated if it was trained here.
 
-    A score should not depend on the machine, so `for_scoring` makes the default precision fp32, or the one that
-    validation ran in where this device has it.
+    A checkpoint's default precision is the one that its validation ran in, where this device has it. That of other
+    models is the device's quickest, or fp32 `for_scoring`, since a score should not depend on the machine.
+    `callers` is the number of threads that will call it at once, between which the processor's cores are shared.
     """
     path = model_file(path)
     backend: Backend
-    validation: dict[str, Any] = {}
-    repeatable = for_scoring and settings.precision == "auto"
     if runtime := RUNTIMES.get(path.suffix.lower()):
         refuse_darknet_options(path, settings.cfg, settings.names)
-        backend = runtime(path, settings.device, "fp32" if repeatable else settings.precision)
+        precision = "fp32" if for_scoring and settings.precision == "auto" else settings.precision
+        backend = exported = runtime(path, settings.device, precision, callers)
+        validation = exported.validation
     else:
-        device = pick_device(settings.device)
-        dtype = pick_precision(device, settings.precision)
-        model, validation = load_trainable(path, settings.cfg, settings.names, settings.trust)
-        if repeatable:
-            logged = PRECISIONS.get(validation.get("precision", ""))
-            on_hand = logged == dtype or (logged == torch.float16 and device.type == "cuda")
-            dtype = logged if logged and on_hand else torch.float32
-        backend = TorchBackend(model, device, dtype)
+        backend, validation = _open_in_torch(path, settings, for_scoring, callers)
     backend.spec = settings.applied_to(backend.spec)
     return backend, validation
+
+
+def _open_in_torch(path: Path, settings: Settings, for_scoring: bool, callers: int) -> tuple[Backend, dict[str, Any]]:
+    try:
+        import torch
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"{path} needs PyTorch, which is not installed. Without it, only the .onnx and .xml files that "
+            "`yolov3 export` writes can be run."
+        ) from error
+    from yolov3.hardware import PRECISIONS, pick_device, pick_precision
+    from yolov3.inference.loading import load_trainable
+    from yolov3.inference.torch_backend import TorchBackend
+
+    device = pick_device(settings.device)
+    dtype = pick_precision(device, settings.precision)
+    model, validation = load_trainable(path, settings.cfg, settings.names, settings.trust)
+    logged = PRECISIONS.get(validation.get("precision", ""))
+    if settings.precision == "auto" and (logged or for_scoring):
+        on_hand = logged == dtype or (logged == torch.float16 and device.type == "cuda")
+        dtype = logged if logged and on_hand else torch.float32
+    if callers > 1:
+        torch.set_num_threads(max(1, torch.get_num_threads() // callers))
+    return TorchBackend(model, device, dtype), validation
 
 
 def _changed(record: SomeRecord, **changes: object) -> SomeRecord:

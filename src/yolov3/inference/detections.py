@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from yolov3.draw import draw_boxes, save_image, shrunk
-from yolov3.errors import UserError
+from yolov3.errors import UserError, import_extra
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +25,7 @@ class Detections:
     class_names: tuple[str, ...]  # all of the model's classes
     image: np.ndarray  # [height, width, 3] uint8 RGB
     objectness: np.ndarray | None = None  # a coarse map over the image, if it was asked for
+    at_limit: bool = False  # whether the limit on boxes was reached, so that objects may be missing
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -60,6 +61,15 @@ class Detections:
         """The pixels that each box touches."""
         starts, stops = np.floor(self.xyxy[:, :2]).astype(int), np.ceil(self.xyxy[:, 2:]).astype(int)
         return [self.image[y0:y1, x0:x1] for (x0, y0), (x1, y1) in zip(starts, stops, strict=True)]
+
+    def to_supervision(self) -> Any:
+        """The boxes as a `supervision.Detections`, for that library's trackers, zone counters and annotators."""
+        return import_extra("supervision", "supervision").Detections(
+            xyxy=self.xyxy.copy(),
+            confidence=self.scores.copy(),
+            class_id=self.labels.copy(),
+            data={"class_name": np.array(self.names, dtype=str)},
+        )
 
     def draw(self) -> np.ndarray:
         """A copy of the image with the boxes on it."""

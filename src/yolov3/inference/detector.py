@@ -1,38 +1,48 @@
 """Images in, boxes out."""
 
+from __future__ import annotations
+
+import math
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
-from os import PathLike
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
-import torch
-from PIL import Image, ImageOps
-from torch import Tensor
-from torch.nn import functional as F
 
-from yolov3.errors import UserError
-from yolov3.images import read_image
-from yolov3.inference.backends import Backend, Settings, open_backend
+from yolov3.class_names import listing, match_classes
+from yolov3.errors import UserError, did_you_mean
+from yolov3.inference.backends import Backend, Decoded, Settings, decode_images, open_backend
 from yolov3.inference.detections import Detections
-from yolov3.postprocess import postprocess
-from yolov3.preprocess import input_size, preprocess
-from yolov3.spec import ModelSpec
-from yolov3.structures import Placement
+from yolov3.inference.objectness import objectness_map, paint
+from yolov3.inference.pictures import FilePath, Picture, as_rgb
+from yolov3.inference.tiling import TILE_BATCH, View, needs_tiles, tiled_prediction
+from yolov3.postprocess import DISPLAY_CONF, as_predicted, postprocess
+from yolov3.spec import ModelSpec, Postprocessing
+from yolov3.structures import Prediction
 
-DISPLAY_CONF = 0.25  # the threshold for looking at boxes; a model's own is for scoring them
-FilePath = str | PathLike[str]
-Picture = FilePath | np.ndarray | Tensor | Image.Image
+if TYPE_CHECKING:
+    import torch
+
+HEAT_SIDE = 2048  # pixels on the longer side of a tiled image's objectness map, at most
 
 
 class Detector:
-    """`Detector.load("best.ckpt")("dog.jpg")`"""
+    """Finds objects in images, with any model file that `load` can open.
 
-    def __init__(self, backend: Backend, batch_size: int = 1) -> None:
-        if batch_size < 1:
+    detector = Detector.load("best.ckpt", conf=0.4)
+    found = detector("dog.jpg")  # a `Detections`; a list of images gives a list
+    for found in detector.stream(frames): ...
+    """
+
+    def __init__(
+        self, backend: Backend, batch_size: int | None = None, only: str | Iterable[str] | None = None
+    ) -> None:
+        if batch_size is not None and batch_size < 1:
             raise UserError(f"The batch size must be at least 1, not {batch_size}.")
-        self.backend, self.batch_size = backend, batch_size
+        self.backend, self.batch_size, self.tile_batch_size = backend, batch_size or 1, batch_size or TILE_BATCH
+        self.only = None if only is None else _labels_of([only] if isinstance(only, str) else only, self.class_names)
 
     @classmethod
     def load(
@@ -41,27 +51,49 @@ class Detector:
         *,
         size: int | Sequence[int] | None = None,
         resize: str | None = None,
+        tile: int | None = None,
         conf: float = DISPLAY_CONF,
         iou: float | None = None,
         max_detections: int | None = None,
+        multi_label: bool | None = None,
+        only: str | Iterable[str] | None = None,
         plain_nms: bool = False,
         device: str | torch.device = "auto",
         precision: str = "auto",
         cfg: FilePath | None = None,
         names: FilePath | None = None,
         trust: bool = False,
-        batch_size: int = 1,
-    ) -> "Detector":
+        batch_size: int | None = None,
+    ) -> Detector:
         """Open a .ckpt, .weights, .pth, .onnx or OpenVINO .xml file. Settings left at None are the model's own.
 
-        `size` is a side or (height, width), and `resize` is "letterbox", "minimal" or "stretch". `cfg` and `names`
-        describe a .weights or .pth file. `trust` lets a checkpoint import classes from outside this package.
+        Args:
+            size: The network's input, as a side or (height, width).
+            resize: "letterbox", "minimal" or "stretch".
+            tile: Also look at a larger image in overlapping squares of this many pixels; 0 for no tiles.
+            multi_label: Whether one object may get a box for each of several classes.
+            only: The names of the classes to keep.
+            cfg, names: The network and the classes of a .weights or .pth file.
+            trust: Lets a checkpoint import classes from outside this package.
+            batch_size: How many images or tiles go through the network at once; by default 1 image or 8 tiles.
         """
         cfg, names = (None if path is None else Path(path).expanduser() for path in (cfg, names))
         settings = Settings(
-            size, resize, conf, iou, max_detections, plain_nms, str(device), precision, cfg, names, trust
+            size=size,
+            resize=resize,
+            tile=tile,
+            conf=conf,
+            iou=iou,
+            max_detections=max_detections,
+            multi_label=multi_label,
+            plain_nms=plain_nms,
+            device=str(device),
+            precision=precision,
+            cfg=cfg,
+            names=names,
+            trust=trust,
         )
-        return cls(open_backend(Path(model).expanduser(), settings)[0], batch_size)
+        return cls(open_backend(Path(model).expanduser(), settings)[0], batch_size, only)
 
     @property
     def spec(self) -> ModelSpec:
@@ -83,57 +115,67 @@ class Detector:
 
     def stream(self, pictures: Iterable[Picture], objectness: bool = False) -> Iterator[Detections]:
         """Results in order, holding one batch at a time. `objectness` keeps the map that `heatmap` draws."""
-        before, after = self.spec.preprocessing, self.spec.postprocessing
-        images = map(as_rgb, pictures)
-        while chunk := list(islice(images, self.batch_size)):
-            for _, group in groupby(chunk, key=lambda image: input_size(image.shape[:2], before)):
-                batch = list(group)
-                canvases, placements = zip(*(preprocess(image, before) for image in batch), strict=True)
-                decoded = self.backend(torch.from_numpy(np.stack(canvases)))
-                for image, slots, placement in zip(batch, decoded, placements, strict=True):
-                    heat = self._objectness(slots, canvases[0].shape[:2], placement) if objectness else None
-                    yield Detections(*postprocess(slots, placement, after), self.class_names, image, heat)
+        images = (as_rgb(picture, self.spec.preprocessing.tones) for picture in pictures)
+        while batch := list(islice(images, self.batch_size)):
+            for found in self.detect(batch, objectness):
+                if found.at_limit:
+                    warnings.warn(
+                        f"An image reached max_detections={self.spec.postprocessing.max_detections}, "
+                        "so objects may be missing. Raise it in Detector.load.",
+                        stacklevel=2,
+                    )
+                yield found
 
-    def _objectness(self, slots: Tensor, size: tuple[int, int], placement: Placement) -> np.ndarray:
-        """The best objectness of any slot at each input pixel that the image covers."""
-        shapes = [(size[0] // head.stride, size[1] // head.stride, len(head.anchors)) for head in self.spec.heads]
-        parts = slots[:, 4].cpu().split([rows * columns * anchors for rows, columns, anchors in shapes])
-        maps = [
-            F.interpolate(part.view(1, 1, *shape).amax(-1), size, mode="bilinear")
-            for part, shape in zip(parts, shapes, strict=True)
-        ]
-        whole = np.array([0, 0, *placement.image_size[::-1]])
-        left, top, right, bottom = placement.to_input(whole).round().astype(int)
-        return torch.cat(maps).amax(0)[0, top:bottom, left:right].numpy()
+    def detect(self, images: Sequence[np.ndarray], objectness: bool = False) -> Iterator[Detections]:
+        """The results for one batch of uint8 RGB arrays. Several threads may call it at once."""
+        tile = self.spec.preprocessing.tile
+        for tiled, group in groupby(images, key=lambda image: needs_tiles(image.shape[:2], tile)):
+            batch = list(group)
+            if tiled:
+                yield from (self._in_tiles(image, objectness) for image in batch)
+            else:
+                for image, decoded in zip(batch, decode_images(self.backend, batch, len(batch)), strict=True):
+                    yield self._whole(image, decoded, objectness)
+
+    def _whole(self, image: np.ndarray, decoded: Decoded, objectness: bool) -> Detections:
+        # A low limit is applied last, so that second boxes and unwanted classes use up none of it.
+        settings = self.spec.postprocessing
+        most, room = settings.max_detections, max(settings.max_detections, Postprocessing().max_detections)
+        scored = postprocess(decoded.slots, decoded.placement, settings.model_copy(update={"max_detections": room}))
+        shown = self._shown(scored)
+        heat = objectness_map(decoded, self.spec.heads) if objectness else None
+        at_limit = len(scored.scores) == room or len(shown.scores) > most
+        return Detections(*shown.take(slice(most)), self.class_names, image, heat, at_limit)
+
+    def _in_tiles(self, image: np.ndarray, objectness: bool) -> Detections:
+        settings, at_limit = self.spec.postprocessing, False
+        scale = min(1, HEAT_SIDE / max(image.shape[:2]))
+        heat = np.zeros([math.ceil(side * scale) for side in image.shape[:2]], np.float32) if objectness else None
+
+        def watch(view: View, decoded: Decoded, found: Prediction) -> None:
+            nonlocal at_limit
+            if view.core is not None:  # the whole image only adds large objects, however many small ones it sees
+                at_limit |= bool((found.scores > settings.conf).sum() == settings.max_detections)
+            if heat is not None:
+                paint(heat, objectness_map(decoded, self.spec.heads), view.window * scale)
+
+        scored = tiled_prediction(self.backend, image, self.tile_batch_size, watch)
+        return Detections(*self._shown(scored), self.class_names, image, heat, at_limit)
+
+    def _shown(self, scored: Prediction) -> Prediction:
+        """Classes are chosen last, so that an object does not return under its second-best name."""
+        shown = as_predicted(scored, self.spec.postprocessing)
+        return shown if self.only is None else shown.take(np.isin(shown.labels, self.only))
 
 
-def as_rgb(picture: Picture) -> np.ndarray:
-    """[height, width, 3] uint8. Arrays are channels-last and tensors channels-first, unless their shape says not."""
-    if isinstance(picture, str | PathLike):
-        return read_image(Path(picture).expanduser())
-    if isinstance(picture, Image.Image):
-        upright = ImageOps.exif_transpose(picture)
-        picture = np.array(upright if upright.mode.startswith(("I;16", "F")) else upright.convert("RGB"))
-    is_tensor = isinstance(picture, Tensor)
-    if isinstance(picture, Tensor):
-        picture = (picture.float() if picture.is_floating_point() else picture).numpy(force=True)
-    if not isinstance(picture, np.ndarray):
-        raise UserError(f"A {type(picture).__name__} is not an image. Pass a path, an array, a tensor or a PIL image.")
-    array = picture[..., None] if picture.ndim == 2 else picture
-    if picture.ndim == 3 and array.shape[0] in (1, 3, 4) and (is_tensor or array.shape[2] not in (1, 3, 4)):
-        array = array.transpose(1, 2, 0)
-    if array.ndim != 3 or array.shape[2] not in (1, 3, 4) or not array.size:
-        raise UserError(f"An image has a height, a width and 1, 3 or 4 channels, not the shape {picture.shape}.")
-    return np.ascontiguousarray(_as_bytes(array.repeat(3, 2) if array.shape[2] == 1 else array[..., :3]))
-
-
-def _as_bytes(array: np.ndarray) -> np.ndarray:
-    if array.dtype == np.uint8:
-        return array
-    if array.dtype.kind == "u" and array.dtype.itemsize == 2:
-        return (array >> 8).astype(np.uint8)
-    if array.dtype.kind == "f" and array.min() >= -1e-3 and array.max() <= 1 + 1e-3:
-        return (array * 255).round().astype(np.uint8)
-    raise UserError(
-        f"An image is uint8, uint16, or float in 0..1; this one is {array.dtype} from {array.min()} to {array.max()}."
-    )
+def _labels_of(wanted: Iterable[str], class_names: Sequence[str]) -> list[int]:
+    names = list(dict.fromkeys(map(str, wanted)))
+    matches = match_classes(names, class_names)
+    if unknown := [name for position, name in enumerate(names) if position not in matches]:
+        raise UserError(
+            f"The model has no class {unknown[0]!r}.{did_you_mean(unknown[0], class_names)} "
+            f"It has: {listing(class_names)}."
+        )
+    if not names:
+        raise UserError(f"only (--only) names no class. The model has: {listing(class_names)}.")
+    return list(matches.values())

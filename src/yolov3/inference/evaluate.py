@@ -1,20 +1,30 @@
 """Running a model over a data set exactly as validation does, with classes matched by name."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 import numpy as np
 from rich.progress import track
 
 from yolov3.class_names import listing, match_classes
 from yolov3.console import console, say
-from yolov3.data.eval_batches import EvalBatches
+from yolov3.data.eval_order import eval_order
 from yolov3.data.labels import LabelSet
 from yolov3.errors import UserError
 from yolov3.inference.backends import Backend
+from yolov3.inference.threads import in_order
+from yolov3.inference.tiling import needs_tiles, tiled_prediction
 from yolov3.metrics import Evaluation
 from yolov3.postprocess import postprocess
-from yolov3.structures import EvalBatch, Prediction
+from yolov3.preprocess import preprocess
+from yolov3.structures import Placement, Prediction
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+READERS = 4  # threads that decode the next batches while this one runs
 
 
 def evaluate(backend: Backend, labels: LabelSet) -> Evaluation:
@@ -26,18 +36,12 @@ def evaluate(backend: Backend, labels: LabelSet) -> Evaluation:
             f"The model and the data share no class name. The model has: {listing(spec.class_names)}. "
             f"The data has: {listing(labels.class_names)}. For .weights and .pth files, --names FILE names the classes."
         )
-    # Other classes are dropped before NMS, so that they use up none of an image's detections.
-    columns, relabel = [*range(5), *(5 + label for label in matches)], np.array(list(matches.values()))
-    batches = EvalBatches(labels, spec.preprocessing)
-    found: dict[int, Prediction] = {}
-    bar = track(_read_ahead(batches), "Scoring", len(batches), console=console, disable=not console.is_terminal)
-    for batch in bar:
-        decoded = backend(batch.images)
-        if len(matches) < len(spec.class_names):
-            decoded = decoded[..., columns]
-        for index, slots, placement in zip(batch.indices, decoded, batch.placements, strict=True):
-            prediction = postprocess(slots, placement, spec.postprocessing)
-            found[index] = prediction._replace(labels=relabel[prediction.labels])
+    if len(matches) < len(spec.class_names):
+        backend = _SomeClasses(backend, list(matches))
+    relabel, found = np.array(list(matches.values())), {}
+    bar = track(_predictions(backend, labels), "Scoring", len(labels), console=console, disable=not console.is_terminal)
+    for index, prediction in bar:
+        found[index] = prediction._replace(labels=relabel[prediction.labels])
     indices = sorted(found)
     return Evaluation.of(labels.class_names, indices, [found[i] for i in indices], [labels.truth(i) for i in indices])
 
@@ -52,12 +56,28 @@ def report_unmatched(model_names: tuple[str, ...], data_names: tuple[str, ...]) 
         say(f"Classes that the data lacks, which are left out: {', '.join(unused)}.")
 
 
-def _read_ahead(batches: EvalBatches) -> Iterator[EvalBatch]:
-    """Decode the next few batches while this one runs."""
-    ahead = 4
-    with ThreadPoolExecutor(ahead) as pool:
-        pending = [pool.submit(batches.__getitem__, position) for position in range(min(ahead, len(batches)))]
-        for position in range(ahead, len(batches) + ahead):
-            if position < len(batches):
-                pending.append(pool.submit(batches.__getitem__, position))
-            yield pending.pop(0).result()
+class _SomeClasses:
+    """Drops the other classes before NMS, so that they use up none of an image's detections."""
+
+    def __init__(self, backend: Backend, labels: list[int]) -> None:
+        self.backend, self.spec, self.columns = backend, backend.spec, [*range(5), *(5 + label for label in labels)]
+
+    def __call__(self, images: np.ndarray) -> np.ndarray | Tensor:
+        return self.backend(images)[..., self.columns]
+
+
+def _predictions(backend: Backend, labels: LabelSet) -> Iterator[tuple[int, Prediction]]:
+    """Each image's index and boxes, in no particular order."""
+    before, after = backend.spec.preprocessing, backend.spec.postprocessing
+
+    def read(indices: list[int]) -> list[tuple[np.ndarray, Placement]]:
+        return [preprocess(labels.image(index, before.tones), before) for index in indices]
+
+    tiled = [index for index in range(len(labels)) if needs_tiles(labels.size(index), before.tile)]
+    batches = eval_order(labels, before, sorted(set(range(len(labels))) - set(tiled)))
+    for indices, inputs in zip(batches, in_order(read, batches, READERS), strict=True):
+        canvases, placements = zip(*inputs, strict=True)
+        for index, slots, placement in zip(indices, backend(np.stack(canvases)), placements, strict=True):
+            yield index, postprocess(slots, placement, after)
+    for index in tiled:
+        yield index, tiled_prediction(backend, labels.image(index, before.tones))

@@ -1,41 +1,19 @@
-"""Telling model files apart, and loading those that hold a PyTorch network."""
+"""Loading the model files that hold a PyTorch network."""
 
 from pathlib import Path
 
 from torch import nn
 
 from yolov3.errors import UserError
+from yolov3.inference.model_files import EXPORT_SUFFIXES, TORCH_SUFFIXES, model_file, refuse_darknet_options
 from yolov3.models import Backbone, Darknet, TinyDarknet
 from yolov3.models.blocks import Normalise
 from yolov3.models.build import Model
-from yolov3.runs import RunFolder
 from yolov3.storage.checkpoint import Checkpoint, checkpoint_from, read_contents
 from yolov3.storage.darknet.reader import backbone_numbers, read_darknet
 from yolov3.storage.darknet.translate import translate
 from yolov3.storage.darknet.weights import count, fill, stored_tensors
 from yolov3.storage.pth import StateDict, model_from_pth
-
-TORCH_SUFFIXES = (".ckpt", ".pth", ".pt")
-EXPORT_SUFFIXES = (".onnx", ".xml")
-MODEL_SUFFIXES = (*TORCH_SUFFIXES, ".weights", *EXPORT_SUFFIXES)
-
-
-def model_file(path: Path) -> Path:
-    """A file as it is. A run folder stands for its best or else last checkpoint, any other for its one model."""
-    if path.is_dir():
-        saved = [file for file in (RunFolder(path).best, RunFolder(path).last) if file.is_file()]
-        found = saved[:1] or [f for f in path.iterdir() if f.suffix in MODEL_SUFFIXES]
-        if len(found) != 1:
-            raise UserError(f"{path} holds {len(found)} models. Name one file ({', '.join(MODEL_SUFFIXES)}).")
-        return found[0]
-    if not path.is_file():
-        raise UserError(f"{path}: no such file.")
-    return path
-
-
-def refuse_darknet_options(path: Path, cfg: Path | None, names: Path | None) -> None:
-    if cfg or names:
-        raise UserError(f"{path} describes its own network and classes. A cfg and names are for .weights and .pth.")
 
 
 def load_trainable(path: Path, cfg: Path | None = None, names: Path | None = None, trust: bool = False) -> Checkpoint:
@@ -69,7 +47,7 @@ def load_backbone_file(backbone: Backbone, path: Path) -> None:
     ):
         raise UserError(
             f"{path} was trained with LeakyReLU(0.1) on plain 0..1 input. "
-            "Add: backbone.slope=0.1 backbone.normalise=null"
+            "Add: ++backbone.slope=0.1 ++backbone.normalise=null"
         )
     tensors = stored_tensors(translate(backbone).convolutions)
     if path.suffix.lower() in TORCH_SUFFIXES:

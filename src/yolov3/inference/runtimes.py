@@ -1,45 +1,54 @@
 """Exported models, run by ONNX Runtime and OpenVINO. Both take and give what `TorchBackend` does."""
 
+import json
+import threading
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from pydantic import ValidationError
-from torch import Tensor
 
 from yolov3.errors import UserError, import_extra
+from yolov3.inference.threads import thread_budget
 from yolov3.spec import ModelSpec
 
 INPUT, OUTPUT = "images", "decoded"
-METADATA_KEY = "yolov3"  # holds the model's spec as JSON
+SPEC_KEY, VALIDATION_KEY = "yolov3", "yolov3_validation"  # an export's metadata, each as JSON
 
 
 def runtime_input(images: np.ndarray) -> np.ndarray:
-    """uint8 [batch, height, width, 3] to an export's input. torch's threads would spin on into the runtime's turn."""
+    """uint8 [batch, height, width, 3] to an export's input."""
     return np.divide(images.transpose(0, 3, 1, 2), 255, dtype=np.float32, order="C")
 
 
 class Runtime:
     spec: ModelSpec
+    validation: dict[str, Any]  # that of the checkpoint it was made from, if any
 
-    def run(self, name: str, inputs: np.ndarray) -> np.ndarray:
+    def output(self, name: str, images: np.ndarray) -> np.ndarray:
+        """The output of this name, for uint8 [batch, height, width, 3]."""
         raise NotImplementedError
 
-    def output(self, name: str, images: Tensor) -> np.ndarray:
-        return self.run(name, runtime_input(images.numpy()))
+    def __call__(self, images: np.ndarray) -> np.ndarray:
+        return self.output(OUTPUT, images)
 
-    def __call__(self, images: Tensor) -> Tensor:
-        return torch.from_numpy(self.output(OUTPUT, images))
+    def read_metadata(self, metadata: dict[str, str], path: Path) -> None:
+        try:
+            self.spec = ModelSpec.model_validate_json(metadata.get(SPEC_KEY, ""))
+            self.validation = json.loads(metadata.get(VALIDATION_KEY, "{}"))
+        except (ValidationError, json.JSONDecodeError) as error:
+            raise UserError(
+                f"{path} was not written by `yolov3 export`, so its classes and input are unknown."
+            ) from error
 
 
 class OnnxBackend(Runtime):
-    def __init__(self, path: Path, device: str = "auto", precision: str = "auto") -> None:
+    def __init__(self, path: Path, device: str = "auto", precision: str = "auto", callers: int = 1) -> None:
         runtime = import_extra("onnxruntime", "onnx")
         if precision not in ("auto", "fp32"):
             raise UserError(f"{path} runs in the precision it was exported in, not {precision}.")
         options = runtime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
+        options.intra_op_num_threads = max(1, thread_budget() // callers)
         options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to NMS between calls
         providers: list[Any] = ["CPUExecutionProvider"]
         kind, _, index = device.partition(":")
@@ -51,21 +60,21 @@ class OnnxBackend(Runtime):
             self.session = runtime.InferenceSession(path, options, providers)
         except Exception as error:  # its errors share no other base
             raise UserError(f"{path} is not an ONNX model, or is cut short. ({error})") from error
-        self.spec = _stored_spec(self.session.get_modelmeta().custom_metadata_map.get(METADATA_KEY), path)
+        self.read_metadata(self.session.get_modelmeta().custom_metadata_map, path)
 
-    def run(self, name: str, inputs: np.ndarray) -> np.ndarray:
-        return self.session.run([name], {INPUT: inputs})[0]
+    def output(self, name: str, images: np.ndarray) -> np.ndarray:
+        return self.session.run([name], {INPUT: runtime_input(images)})[0]
 
 
 class OpenVinoBackend(Runtime):
-    def __init__(self, path: Path, device: str = "auto", precision: str = "auto") -> None:
+    def __init__(self, path: Path, device: str = "auto", precision: str = "auto", callers: int = 1) -> None:
         openvino = import_extra("openvino", "openvino")
         if device not in ("auto", "cpu"):
             raise UserError(f"OpenVINO models are run on the cpu here, not on {device!r}.")
         hints = {"auto": None, "fp32": "f32", "bf16": "bf16", "fp16": "f16"}
         if precision not in hints:
             raise UserError(f"Precision must be {', '.join(hints)}, not {precision!r}.")
-        config: dict[str, Any] = {"INFERENCE_NUM_THREADS": torch.get_num_threads()}
+        config: dict[str, Any] = {"INFERENCE_NUM_THREADS": thread_budget(), "NUM_STREAMS": callers}
         if hints[precision]:
             config["INFERENCE_PRECISION_HINT"] = hints[precision]
         core = openvino.Core()
@@ -75,16 +84,11 @@ class OpenVinoBackend(Runtime):
             raise UserError(
                 f"{path} is not an OpenVINO model, or the .bin beside it is missing or cut short."
             ) from error
-        stored = model.get_rt_info(METADATA_KEY).astype(str) if model.has_rt_info(METADATA_KEY) else None
-        self.spec = _stored_spec(stored, path)
-        self.request = core.compile_model(model, "CPU", config).create_infer_request()
+        keys = filter(model.has_rt_info, (SPEC_KEY, VALIDATION_KEY))
+        self.read_metadata({key: model.get_rt_info(key).astype(str) for key in keys}, path)
+        self.compiled, self.per_thread = core.compile_model(model, "CPU", config), threading.local()
 
-    def run(self, name: str, inputs: np.ndarray) -> np.ndarray:
-        return self.request.infer(inputs, share_inputs=True)[name]
-
-
-def _stored_spec(text: str | None, path: Path) -> ModelSpec:
-    try:
-        return ModelSpec.model_validate_json(text or "")
-    except ValidationError as error:
-        raise UserError(f"{path} was not written by `yolov3 export`, so its classes and input are unknown.") from error
+    def output(self, name: str, images: np.ndarray) -> np.ndarray:
+        if not hasattr(self.per_thread, "request"):
+            self.per_thread.request = self.compiled.create_infer_request()
+        return self.per_thread.request.infer(runtime_input(images), share_inputs=True)[name]

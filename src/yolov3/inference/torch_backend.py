@@ -1,9 +1,11 @@
 """A PyTorch network prepared for inference."""
 
 import copy
-from contextlib import suppress
+import threading
+from contextlib import nullcontext, suppress
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
@@ -14,6 +16,8 @@ from yolov3.cpu.kernels import quickest
 from yolov3.models import TimmBackbone
 from yolov3.models.build import Model
 from yolov3.models.network import Network, to_input
+
+_FIRST_CALL = threading.Lock()  # it lays out the CPU kernels' weights, which two threads must not do at once
 
 
 def folded(network: Network) -> Network:
@@ -60,9 +64,13 @@ class TorchBackend:
         if device.type == "cpu":
             with torch.autocast("cpu", enabled=False):  # a training loop may have it on
                 _use_cpu_kernels(self.network)
+        self._has_run = False
 
-    def __call__(self, images: Tensor) -> Tensor:
-        return self.decode(self.raw(images))
+    def __call__(self, images: np.ndarray | Tensor) -> Tensor:
+        with nullcontext() if self._has_run else _FIRST_CALL:
+            maps = self.raw(torch.as_tensor(images))
+        self._has_run = True
+        return self.decode(maps)
 
     @torch.inference_mode()
     def raw(self, images: Tensor) -> list[Tensor]:

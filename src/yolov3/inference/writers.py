@@ -1,149 +1,168 @@
-"""The outputs of `predict`. Each is a context that yields a function to call with every frame, and keeps none."""
+"""The outputs of `predict` that are for looking at and counting. `pre_labels` has those for training on."""
 
 import csv
 import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import partial
-from pathlib import Path
-from typing import TextIO
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any, TextIO
 
 import cv2
 import numpy as np
 
-from yolov3.draw import save_image
-from yolov3.errors import UserError
+from yolov3.draw import encoded
 from yolov3.inference.detections import Detections
-from yolov3.inference.output_paths import OutputPaths, file_names
-from yolov3.inference.sources import VIDEO_SUFFIXES, Frame, Source, describe, opencv_path
-from yolov3.storage.files import replacing, spreadsheet_text
+from yolov3.inference.output_paths import ResultFolder, file_names
+from yolov3.inference.sources import Frame, describe, is_still
+from yolov3.inference.video import playback_rate, video_writer
+from yolov3.storage.files import spreadsheet_text
+from yolov3.storage.outputs import Output
 
-Write = Callable[[Frame, Detections], None]
-
-
-def media_suffix(source: Source) -> str:
-    if isinstance(source, int) or source.suffix.lower() in VIDEO_SUFFIXES:
-        return ".mp4"
-    return source.suffix if source.suffix.lower() in (".jpg", ".jpeg", ".png", ".bmp", ".webp") else ".jpg"
+Files = list[tuple[Output, bytes]]
 
 
-@contextmanager
-def media(
-    paths: OutputPaths, names: Sequence[str], render: Callable[[Detections], np.ndarray], subfolder: str = ""
-) -> Iterator[Write]:
-    """A picture for each image and a video for each video."""
-    targets = {source: paths.path(source, media_suffix(source), subfolder) for source in paths.stems}  # refuses early
-    video = cv2.VideoWriter()
+class Writer:
+    """One kind of output. `render` does the slow work, in any thread, and `write` then gets the frames in order.
 
-    def write(frame: Frame, found: Detections) -> None:
+    By default a frame is rendered as whole files. No writer keeps a frame's pixels.
+    """
+
+    def __init__(self, folder: ResultFolder, class_names: Sequence[str], max_frames: int | None = None) -> None:
+        self.folder, self.class_names, self.max_frames = folder, class_names, max_frames
+
+    def planned(self) -> Iterable[Output]:
+        """The files whose names are known beforehand, so that a command can be refused before it writes any."""
+        return ()
+
+    def start(self, open_files: ExitStack) -> None:
+        """Open what stays open. `open_files` closes it, and keeps it unless there was an error."""
+
+    def render(self, frame: Frame, found: Detections) -> Any:
+        return []
+
+    def write(self, frame: Frame, rendered: Any) -> None:
+        for output, contents in rendered:
+            self.folder.write(output, contents)
+
+    def first_frames(self) -> Iterator[Frame]:
+        return (Frame(source, None if is_still(source) else 0) for source in self.folder.stems)
+
+
+class Media(Writer):
+    """A picture for each image and a video for each video, with the boxes drawn on."""
+
+    subfolder = ""
+
+    def picture(self, found: Detections) -> np.ndarray:
+        return found.draw()
+
+    def output(self, frame: Frame) -> Output:
+        suffix = ".mp4" if frame.number is not None else self.folder.names[frame.source].suffix
+        if frame.number is None and suffix.lower() not in (".jpg", ".jpeg", ".png", ".bmp", ".webp"):
+            suffix = ".jpg"
+        return self.folder.of_frame(Frame(frame.source), suffix, self.subfolder)
+
+    def planned(self) -> Iterable[Output]:
+        return map(self.output, self.first_frames())
+
+    def start(self, open_files: ExitStack) -> None:
+        self.video = open_files.enter_context(ExitStack())
+
+    def render(self, frame: Frame, found: Detections) -> Files | np.ndarray:
+        if frame.number is not None:
+            return cv2.cvtColor(self.picture(found), cv2.COLOR_RGB2BGR)
+        output = self.output(frame)
+        return [(output, encoded(output.path, self.picture(found)))]
+
+    def write(self, frame: Frame, rendered: Any) -> None:
+        if not frame.number:  # another source begins
+            self.video.close()
         if frame.number is None:
-            save_image(targets[frame.source], render(found))
+            super().write(frame, rendered)
             return
         if frame.number == 0:
-            current.close()
-            target = current.enter_context(replacing(targets[frame.source]))
-            current.callback(video.release)
-            codec, size = cv2.VideoWriter.fourcc(*"mp4v"), found.image.shape[1::-1]
-            if not video.open(opencv_path(target), codec, frame.rate, size):
-                raise UserError(f"Could not write the video {targets[frame.source]}.")
-        video.write(cv2.cvtColor(render(found), cv2.COLOR_RGB2BGR))
-
-    with ExitStack() as current:
-        yield write
+            self.add_frame = None
+            if self.folder.is_free(output := self.output(frame)):
+                partial = self.video.enter_context(self.folder.outputs.writing(output))
+                rate = playback_rate(frame, self.max_frames)
+                self.add_frame = self.video.enter_context(video_writer(partial, rate, rendered.shape[:2]))
+        if self.add_frame:
+            self.add_frame(rendered)
 
 
-@contextmanager
-def yolo_text(paths: OutputPaths, names: Sequence[str]) -> Iterator[Write]:
-    """A file a frame, with lines of label, centre and size relative to the image: usable as training labels."""
+class Heatmaps(Media):
+    subfolder = "heatmaps"
 
-    def write(frame: Frame, found: Detections) -> None:
-        relative = found.xyxy / (found.image.shape[1::-1] * 2)
-        rows = np.hstack([(relative[:, :2] + relative[:, 2:]) / 2, relative[:, 2:] - relative[:, :2]])
-        with _text_file(paths.path(frame.source, f"{_frame_tag(frame)}.txt", "labels")) as file:
-            for label, row in zip(found.labels, rows, strict=True):
-                print(label, *(f"{value:.6f}" for value in row), file=file)
-
-    with _text_file(paths.folder / "classes.txt") as file:
-        print(*names, sep="\n", file=file)
-    yield write
+    def picture(self, found: Detections) -> np.ndarray:
+        return found.heatmap()
 
 
-@contextmanager
-def crops(paths: OutputPaths, names: Sequence[str]) -> Iterator[Write]:
-    folders = file_names(names)
+class Crops(Writer):
+    """A picture of each box, in a folder for its class."""
 
-    def write(frame: Frame, found: Detections) -> None:
-        for rank, (label, crop) in enumerate(zip(found.labels, found.crops(), strict=True)):
-            save_image(paths.path(frame.source, f"{_frame_tag(frame)}_{rank}.jpg", f"crops/{folders[label]}"), crop)
+    def start(self, open_files: ExitStack) -> None:
+        self.subfolders = [f"crops/{name}" for name in file_names(self.class_names)]
 
-    yield write
+    def render(self, frame: Frame, found: Detections) -> Files:
+        outputs = [
+            self.folder.of_frame(frame, f"_{rank}.jpg", self.subfolders[label])
+            for rank, label in enumerate(found.labels)
+        ]
+        return [(output, encoded(output.path, crop)) for output, crop in zip(outputs, found.crops(), strict=True)]
 
 
-@contextmanager
-def counts(paths: OutputPaths, names: Sequence[str]) -> Iterator[Write]:
+class Counts(Writer):
     """A table with a row a frame and a column a class."""
 
-    def write(frame: Frame, found: Detections) -> None:
-        per_class = np.bincount(found.labels, minlength=len(names))
-        table.writerow([spreadsheet_text(describe(frame.source)), frame.number, *per_class])
+    def planned(self) -> list[Output]:
+        return [self.folder.of_all("counts.csv")]
 
-    with _text_file(paths.folder / "counts.csv", "utf-8-sig") as file:  # the mark tells spreadsheets it is UTF-8
-        table = csv.writer(file)
-        table.writerow(["source", "frame", *map(spreadsheet_text, names)])
-        yield write
+    def start(self, open_files: ExitStack) -> None:
+        encoding = "utf-8-sig"  # the mark tells spreadsheets that it is UTF-8
+        self.table = csv.writer(open_files.enter_context(self.folder.text_file(self.planned()[0], encoding)))
+        self.table.writerow(["source", "frame", *map(spreadsheet_text, self.class_names)])
+
+    def render(self, frame: Frame, found: Detections) -> np.ndarray:
+        return np.bincount(found.labels, minlength=len(self.class_names))
+
+    def write(self, frame: Frame, rendered: np.ndarray) -> None:
+        self.table.writerow([spreadsheet_text(describe(frame.source)), frame.number, *rendered])
 
 
-@contextmanager
-def json_file(paths: OutputPaths, names: Sequence[str]) -> Iterator[Write]:
-    with _text_file(paths.folder / "detections.json") as file, json_list(file) as write:
-        yield write
-
-
-@contextmanager
-def json_list(file: TextIO) -> Iterator[Write]:
+class PrintedJson(Writer):
     """One JSON list, written a frame a line."""
-    separator = ""
 
-    def write(frame: Frame, found: Detections) -> None:
-        nonlocal separator
+    file: TextIO | None = None  # standard output
+
+    def start(self, open_files: ExitStack) -> None:
+        self.separator = ""
+        print("[", end="", file=self.file)
+        open_files.callback(print, "\n]", file=self.file)
+
+    def render(self, frame: Frame, found: Detections) -> str:
         height, width = found.image.shape[:2]
         record = {"source": describe(frame.source), "frame": frame.number, "width": width, "height": height}
-        print(separator, json.dumps(record | {"detections": found.records()}), sep="\n", end="", file=file, flush=True)
-        separator = ","
+        return json.dumps(record | {"detections": found.records()})
 
-    file.write("[")
-    try:
-        yield write
-    finally:
-        file.write("\n]\n")
+    def write(self, frame: Frame, rendered: str) -> None:
+        print(self.separator, rendered, sep="\n", end="", file=self.file, flush=True)
+        self.separator = ","
 
 
-@contextmanager
-def summary_lines() -> Iterator[Write]:
+class JsonFile(PrintedJson):
+    def planned(self) -> list[Output]:
+        return [self.folder.of_all("detections.json")]
+
+    def start(self, open_files: ExitStack) -> None:
+        self.file = open_files.enter_context(self.folder.text_file(self.planned()[0]))
+        super().start(open_files)
+
+
+class PrintedLines(Writer):
     """A line a frame, for people."""
 
-    def write(frame: Frame, found: Detections) -> None:
+    def render(self, frame: Frame, found: Detections) -> str:
+        return found.summary()
+
+    def write(self, frame: Frame, rendered: str) -> None:
         where = describe(frame.source) + ("" if frame.number is None else f" frame {frame.number}")
-        print(f"{where}: {found.summary()}", flush=True)
-
-    yield write
-
-
-WRITERS: dict[str, Callable[[OutputPaths, Sequence[str]], AbstractContextManager[Write]]] = {
-    "media": partial(media, render=Detections.draw),
-    "heatmaps": partial(media, render=Detections.heatmap, subfolder="heatmaps"),
-    "json": json_file,
-    "yolo": yolo_text,
-    "crops": crops,
-    "counts": counts,
-}
-
-
-def _frame_tag(frame: Frame) -> str:
-    return "" if frame.number is None else f"/{frame.number:06d}"  # a folder a video
-
-
-@contextmanager
-def _text_file(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
-    with replacing(path) as target, target.open("w", encoding=encoding, newline="") as file:
-        yield file
+        print(f"{where}: {rendered}", flush=True)

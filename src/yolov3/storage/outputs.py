@@ -73,7 +73,7 @@ class Outputs:
         entries = self._ledger(path.parent).get(path.name, set())
         unchanged = _matching(entries, path)
         if output.named:
-            holders = [folder for folder in self.inputs if path.parent.resolve().is_relative_to(folder.resolve())]
+            holders = [folder for folder in path.parent.resolve().joinpath(path.name).parents if self._is_input(folder)]
             if holders and (not unchanged or any(entry.is_data for entry in unchanged)):
                 raise UserError(f"{path} is part of the input {holders[0]}, and is not overwritten. {advice}")
         elif not entries:
@@ -95,7 +95,7 @@ class Outputs:
         """By identity, which sees through links and through file systems that ignore case."""
         if self._input_files is None:
             self._input_files = {_identity(file) for file in self.inputs if os.path.exists(file)}  # noqa: PTH110
-        return _identity(path) in self._input_files
+        return path.exists() and _identity(path) in self._input_files
 
     def _ledger(self, folder: Path) -> dict[str, set[_Entry]]:
         if folder not in self._ledgers:

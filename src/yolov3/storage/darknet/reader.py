@@ -9,7 +9,7 @@ from torch import Tensor
 from yolov3.errors import UserError
 from yolov3.models.build import Model, build_model
 from yolov3.preprocess import checked_size
-from yolov3.spec import HeadSpec, ModelSpec, Postprocessing, Preprocessing
+from yolov3.spec import MAX_STRIDE, HeadSpec, ModelSpec, Postprocessing, Preprocessing
 from yolov3.storage.darknet.cfg import Section, parse_cfg
 from yolov3.storage.darknet.names import class_names_for
 from yolov3.storage.darknet.network import build_layers
@@ -89,18 +89,30 @@ def _spec(text: str) -> ModelSpec:
     if (iou := net.number("nms_iou", float, Postprocessing().iou, least=0)) > 1:
         net.refuse("nms_iou must be at most 1.", "nms_iou")
     size = checked_size((net.number("height", int), net.number("width", int)))
+    if 0 < (tile := net.number("tile", int, 0, least=0)) < MAX_STRIDE:
+        net.refuse(f"tile must be at least {MAX_STRIDE}.", "tile")
     spec = ModelSpec(
         architecture={"_target_": "yolov3.storage.darknet.CfgNetwork", "cfg": text},
         class_names=("",) * classes,
         heads=heads,
-        preprocessing=Preprocessing(size=size, resize="minimal" if net.flag("minimal_padding") else "letterbox"),
-        postprocessing=Postprocessing(iou=iou, diou_beta=_diou_beta(outputs[-1][0])),
+        preprocessing=Preprocessing(
+            size=size,
+            resize="minimal" if net.flag("minimal_padding") else "letterbox",
+            tile=tile or None,
+            white_level=net.number("white_level", int, 0, least=0) or None,
+        ),
+        postprocessing=Postprocessing(
+            iou=iou,
+            max_detections=net.number("max_detections", int, Postprocessing().max_detections),
+            diou_beta=_diou_beta(outputs[-1][0]),
+            multi_label=net.flag("multi_label"),
+        ),
     )
     # The original Darknet always letterboxes and its cfgs do not say so. The fork that most others used stretches.
     release = RELEASES.get(count(_shapes(spec)))
     if net.flag("letter_box", default=release is not None and release.heads == heads):
         return spec
-    return spec.model_copy(update={"preprocessing": Preprocessing(size=size, resize="stretch")})
+    return spec.model_copy(update={"preprocessing": spec.preprocessing.model_copy(update={"resize": "stretch"})})
 
 
 def _head(section: Section, stride: int) -> HeadSpec:

@@ -31,10 +31,14 @@ def _net(model: Model) -> Section:
     net = parse_cfg(model.network.cfg)[0] if isinstance(model.network, CfgNetwork) else Section("net")
     size, resize = model.spec.preprocessing.size, model.spec.preprocessing.resize
     net.set(batch=1, subdivisions=1, height=size[0], width=size[1], channels=3, letter_box=int(resize != "stretch"))
-    # Two keys of our own, so that the model scores the same when read back. Darknet passes over unknown keys.
+    # Keys of our own, so that the model behaves the same when read back. Darknet passes over unknown keys.
     for key, value, default in [
         ("minimal_padding", int(resize == "minimal"), 0),
         ("nms_iou", model.spec.postprocessing.iou, Postprocessing().iou),
+        ("max_detections", model.spec.postprocessing.max_detections, Postprocessing().max_detections),
+        ("multi_label", int(model.spec.postprocessing.multi_label), 0),
+        ("tile", model.spec.preprocessing.tile or 0, 0),
+        ("white_level", model.spec.preprocessing.white_level or 0, 0),
     ]:
         net.options.pop(key, None)
         if value != default:
