@@ -1,13 +1,15 @@
 import json
 import shutil
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.data.writers import CAT, DOG, dataset, edit, picture, source
+from tests.data.writers import CAT, DOG, dataset, edit, picture, source, write
+from yolov3.data import shapes
 from yolov3.data.anchors import box_sizes, coverage, fit_anchors
-from yolov3.data.source import open_split
+from yolov3.data.source import open_split, open_splits
 from yolov3.draw import class_colour
 from yolov3.images import read_image
 from yolov3.spec import Preprocessing
@@ -46,6 +48,23 @@ def test_check_draws_the_labels_and_never_into_the_data_set(tmp_path, cli, monke
     left_edge = sheet[100:220, 162].mean(axis=0)  # the image is drawn 8 times its size, 2 pixels in
     assert np.abs(left_edge - class_colour(1)).max() < 45
     assert plots.std() > 0
+
+
+def test_check_replaces_only_its_own_pictures(tmp_path, cli):
+    root, mine = dataset(tmp_path / "set", "voc"), picture(tmp_path / "out/samples.jpg")
+    before = mine.read_bytes()
+    for _ in range(2):
+        outcome = cli("check", root, "--json", "--out", mine.parent)
+        assert json.loads(outcome.out)["pictures"] == [str(mine.with_name("box_sizes.png"))]
+    assert mine.read_bytes() == before and "samples.jpg exists" in outcome.err
+
+
+def test_the_demo_needs_no_writable_home(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("YOLOV3_CACHE", str(write(tmp_path / "not a folder", "") / "cache"))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(shapes, "SPLITS", {"train": 3, "val": 2})
+    assert [len(labels) for labels in open_splits(source("@shapes"))] == [3, 2]
+    assert capsys.readouterr().err.count("YOLOV3_CACHE") == 1
 
 
 def test_check_counts_labels_that_have_no_images(tmp_path, cli):

@@ -61,6 +61,7 @@ ORDINARY = {
     "yolo stray spaces and blank lines": ("\n", "  \n\n \n "),
     "yolo float class": (CAT_ROW, "0.0 0.3 3e-1 .4 0.4"),
     "yolo polygon": (CAT_ROW, "0 0.1 0.2 0.3 0.1 0.5 0.4 0.2 0.5"),
+    "yolo comment": (CAT_ROW, CAT_ROW + " # checked"),
 }
 
 
@@ -83,6 +84,58 @@ def test_saved_on_windows(data_format, tmp_path):
         else:
             write(path, b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert read(tmp_path) == SCENES
+
+
+@pytest.mark.parametrize("data_format", FORMATS)
+def test_another_encoding_is_named_and_not_guessed(data_format, tmp_path):
+    scenes = {"a": [("水壶", *CAT[1:])]}
+    for path in dataset(tmp_path, data_format, scenes, ["水壶"]).iterdir():
+        if path.suffix != ".jpg":
+            write(path, path.read_bytes().decode().encode("gbk"))
+    assert "data.encoding=gbk" in refusal(tmp_path)
+    assert read(tmp_path, encoding="GBK") == scenes
+    assert "data.encoding=gbk" in refusal(tmp_path)  # and not from the cache
+
+
+@pytest.mark.parametrize("declared", ["GBK", "GB2312", "utf8", "UTF-16"])
+def test_xml_is_read_as_it_declares_whatever_the_setting(declared, tmp_path):
+    contents = f'<?xml version="1.0" encoding="{declared}"?>' + xml([("水壶", *CAT[1:])])
+    write(dataset(tmp_path, "voc", {"a": []}) / "a.xml", contents.encode(declared))
+    assert read(tmp_path) == read(tmp_path, encoding="cp1252") == {"a": [("水壶", *CAT[1:])]}
+
+
+def test_utf16_files_are_not_passed_over(tmp_path):
+    write(dataset(tmp_path, "yolo") / "data.yaml", "train: .\nnames: [猫, dog]".encode("utf-16"))
+    assert read(tmp_path)["a"][0] == ("猫", *CAT[1:])
+    write(tmp_path / "b.txt", (tmp_path / "b.txt").read_text().encode("utf-16"))
+    assert "b.txt:1: UTF-16, not UTF-8" in refusal(tmp_path)
+
+
+def test_a_blank_line_between_names_is_refused(tmp_path):
+    write(dataset(tmp_path, "yolo") / "classes.txt", "cat\ndog\n\n\n")
+    assert read(tmp_path) == SCENES
+    write(tmp_path / "classes.txt", "cat\n\ndog\n")
+    assert "classes.txt:2: a blank line" in refusal(tmp_path)
+
+
+def test_small_polygons_in_the_middle_are_not_keypoints(tmp_path):
+    write(dataset(tmp_path, "yolo", {"a": []}) / "a.txt", "0 .4 .4 .6 .4 .6 .6 .4 .6")
+    assert read(tmp_path) == {"a": [("cat", 32, 16, 48, 24)]}
+    write(tmp_path / "a.txt", "0 .4 .4 .6 .6 .6 .4 .4 .6")  # crosses itself
+    assert "task: segment" in refusal(tmp_path)
+    write(tmp_path / "data.yaml", "task: segment")
+    assert read(tmp_path) == {"a": [("cat", 32, 16, 48, 24)]}
+
+
+@pytest.mark.parametrize("data_format", ["voc", "yolo"])
+def test_many_images_without_a_label_file_need_a_decision(data_format, tmp_path, cli):
+    others = {f"new{number}": [] for number in range(8)}
+    dataset(dataset(tmp_path, data_format), "images only", others)
+    assert "8 of the 10 images" in refusal(tmp_path) and "data.unlabelled=skip" in refusal(tmp_path)
+    assert read(tmp_path, unlabelled="skip") == SCENES
+    assert read(tmp_path, unlabelled="background") == SCENES | others
+    assert [cli("anchors", tmp_path, *option).status for option in ([], ["--unlabelled", "skip"])] == [2, 0]
+    assert read(dataset(tmp_path, data_format, others)) == SCENES | others  # an empty file is a decision too
 
 
 def test_accents_stored_apart_as_macos_does(tmp_path):
@@ -166,7 +219,10 @@ FAULTS = {
     "yolo negative class": (CAT_ROW, "-1 .5 .5 .1 .1", r"a\.txt:1: class id -1"),
     "yolo class name": (CAT_ROW, "cat .5 .5 .1 .1", r"a\.txt:1: the class id is 'cat'"),
     "yolo decimal commas": ("0.", "0,", r"Decimal commas \(2\).*a\.txt:2:.*0\.5, not 0,5"),
-    "yolo confidence column": (CAT_ROW, CAT_ROW + " 0.9", r"a\.txt:1:.*class x y width height"),
+    "yolo confidence column": (CAT_ROW, CAT_ROW + " 0.9", r"a\.txt:1:.*sixth column.*class x y width height"),
+    "yolo keypoints with flags": (CAT_ROW, CAT_ROW + " .2 .2 2 .4 .3 1", r"a\.txt:1\n.*kpt_shape"),
+    "yolo keypoints": (CAT_ROW, CAT_ROW + " .2 .2 .4 .2 .3 .3 .2 .4 .4 .4", r"a\.txt:1\n.*kpt_shape"),
+    "yolo missing keypoints": (CAT_ROW, CAT_ROW + " -1" * 10, r"a\.txt:1\n.*kpt_shape"),
     "yolo nan": ("0.400000", "nan", r"a\.txt:1:.*'nan', not a number"),
     "voc decimal commas": ("<xmin>21<", "<xmin>21,5<", r"Decimal commas.*a\.xml:4: xmin is '21,5'"),
     "voc Dog beside dog": (">dog<", ">Dog<", r"[ab]\.xml:[34]: '.og' .* beside '.og'.*data\.classes"),
@@ -249,6 +305,13 @@ def test_given_classes_merge_or_separate_spellings(tmp_path):
     edit(dataset(tmp_path, "voc") / "b.xml", "dog", "Dog")
     assert read(tmp_path, classes=["cat", "dog"]) == SCENES
     assert read(tmp_path, classes=["cat", "dog", "Dog"])["b"] == [("Dog", *DOG[1:])]
+
+
+@pytest.mark.parametrize("slip", ["dog.", "\uff44\uff4f\uff47"])
+def test_classes_with_nearly_one_name_are_announced(slip, tmp_path, capsys):
+    edit(dataset(tmp_path, "voc") / "b.xml", "dog", slip)
+    assert len(open_split(source(tmp_path)).class_names) == 3
+    assert "nearly one name" in capsys.readouterr().err
 
 
 def test_yolo_ids_without_names(tmp_path, capsys):

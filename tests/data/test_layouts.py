@@ -1,6 +1,7 @@
 """Every layout gives the boxes that were written, with nothing set but the root."""
 
 import shutil
+import time
 
 import pytest
 
@@ -18,7 +19,9 @@ from tests.data.writers import (
     source,
     write,
 )
+from yolov3.data.formats.layout import read_splits
 from yolov3.data.source import open_split, open_splits, split_names
+from yolov3.errors import UserError
 
 VAL = {"a": [CAT], "c": [DOG, CAT]}  # "a" is a stem of the training split too
 BOTH = {"train": SCENES, "val": VAL}
@@ -88,7 +91,7 @@ def darknet(prefix):
         write(root / "obj.names", "cat\r\ndog\r\n")
         write(
             root / "obj.data",
-            f"classes= 2\ntrain = {prefix}train.txt\nvalid={prefix}val.txt\nnames = {prefix}obj.names",
+            f'classes= 2 # pets\ntrain = {prefix}train.txt\nvalid="{prefix}val.txt"\nnames = {prefix}obj.names',
         )
 
     return build
@@ -245,3 +248,88 @@ def test_a_stray_text_file_is_not_a_label(tmp_path, capsys):
 def test_a_missing_root_names_the_fix(root, advice, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert refusal(root).endswith(advice)
+
+
+@pytest.mark.parametrize(
+    ("folders", "splits"),
+    [
+        ("city highway train_station", ["all"]),
+        ("test_track train_station", ["all"]),
+        ("bus car train", ["all"]),
+        ("pets_train pets_val notes", ["all", "train", "val"]),
+        ("train_day train_night val", ["train", "val"]),
+        ("extra train_images", ["all", "train"]),
+    ],
+)
+def test_a_folder_is_a_split_only_if_that_is_what_its_name_means(folders, splits, tmp_path):
+    for folder in folders.split():
+        dataset(tmp_path / "labels" / folder, "yolo", images=tmp_path / "images" / folder)
+    assert sorted(split_names(source(tmp_path))) == splits
+
+
+def test_labels_outside_the_named_splits_are_not_dropped_in_silence(tmp_path, capsys):
+    for folder in ("train", "val", "more"):
+        dataset(tmp_path / folder, "voc")
+    assert len(open_splits(source(tmp_path)).train) == 2
+    assert "data.train=train+all" in capsys.readouterr().err
+    assert len(open_splits(source(tmp_path), "train+all").train) == 4
+
+
+@pytest.mark.parametrize("described", [False, True])
+def test_names_that_differ_in_case_or_end_twice_keep_their_own_labels(described, tmp_path):
+    scenes = {"A_1": [CAT], "a_1": [DOG], "b": [DOG, DOG[:1] + CAT[1:]], "b.jpg": [CAT, DOG]}
+    dataset(tmp_path / "labels", "yolo", scenes, images=tmp_path / "images")
+    picture(tmp_path / "images/B.png")
+    picture(tmp_path / "images/c.jpg")
+    write(tmp_path / "labels/c.jpg.txt", rows([CAT]))
+    if described:
+        write(tmp_path / "data.yaml", CLASS_LIST + "train: images")
+    assert read(tmp_path) == scenes | {"B": [], "c": [CAT]}
+
+
+def test_a_path_that_is_not_there_is_not_replaced(tmp_path, cli):
+    yolo("images/{}", CLASS_LIST + "train: images/train\nval: ../other_site/images")(tmp_path)
+    with pytest.raises(UserError, match=r"val: \.\./other_site/images; tried .*\n.*data\.val=holdout"):
+        open_splits(source(tmp_path))
+    assert open_splits(source(tmp_path), val="holdout").val.name == "holdout"
+    assert cli("check", tmp_path, "--out", tmp_path / "out").status == 1
+    write(tmp_path / "data.yaml", CLASS_LIST + "train: images/train\nval: ../valid/images")  # as Roboflow always writes
+    assert open_splits(source(tmp_path)).val.name == "holdout"
+
+
+def test_a_trainers_path_counts_from_the_folder_above(tmp_path):
+    yolo("images/{}", "", "notes.md")(tmp_path / "datasets/pets")
+    project = CLASS_LIST + "path: ../datasets/{}\ntrain: images/train\nval: images/val"
+    assert read(write(tmp_path / "trainer/data/pets.yaml", project.format("pets"))) == VAL
+    gone = refusal(write(tmp_path / "trainer/data/pets.yaml", project.format("gone")))
+    assert f"{tmp_path}/datasets/gone/images/train" in gone
+
+
+def test_an_empty_list_is_no_split_and_own_classes_are_not_padded_with_vocs(tmp_path, cli):
+    home = tmp_path / "VOC2007"
+    dataset(home / "Annotations", "voc", {"a": [("kettle", *CAT[1:])], "b": [DOG]}, images=home / "JPEGImages")
+    for name, stems in {"train": "a", "val": "b", "test": "\n"}.items():
+        write(home / f"ImageSets/Main/{name}.txt", stems)
+    assert open_splits(source(tmp_path)).val.class_names == ("dog", "kettle")
+    assert cli("check", home, "--out", tmp_path / "out").status == 0
+
+
+def test_lists_for_each_class_make_splits_where_there_are_no_others(tmp_path):
+    dataset(tmp_path / "Annotations", "voc", SCENES | {"c": [CAT]}, images=tmp_path / "JPEGImages")
+    for name, lines in {
+        "cat_train": "a.jpg 1\nb.jpg -1",
+        "dog_train": "a.jpg 1\nb.jpg 1",
+        "cat_val": "c.jpg 1",
+    }.items():
+        write(tmp_path / f"ImageSets/Main/{name}.txt", lines)
+    assert list(map(contents, open_splits(source(tmp_path)))) == [SCENES, {"c": [CAT]}]
+
+
+def test_names_that_repeat_across_folders_are_paired_in_linear_time(tmp_path):
+    for clip in range(1000):
+        write(tmp_path / f"images/clip{clip}/000001.jpg", b"")
+        write(tmp_path / f"labels/clip{clip}/000001.txt", rows([CAT]))
+    reader, start = source(tmp_path).layout(), time.process_time()
+    (raw,) = read_splits(reader, reader.splits)
+    assert time.process_time() - start < 1.5  # ranking every namesake for every label takes over 5 seconds
+    assert [path.split(b"/")[-2] for path in raw.paths] == [path.split(b"/")[-2] for path in raw.origins]

@@ -11,7 +11,6 @@ from yolov3.data.anchors import shape_iou
 from yolov3.data.labels import LabelSet
 from yolov3.draw import SHEET_SIDE, contact_sheet, draw_boxes, save_image
 from yolov3.preprocess import resize
-from yolov3.storage.files import replacing
 
 SAMPLES, COLUMNS = 16, 4
 MAX_DOTS = 5000
@@ -65,8 +64,7 @@ def save_box_plots(path: Path, labels: LabelSet, sizes: np.ndarray, anchors: dic
     crowding.set(title="Boxes per image", xlabel="boxes", ylabel="images")
     for axis in (crowding.xaxis, crowding.yaxis, sides.yaxis, overlap.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True))
-    with replacing(path) as partial:
-        figure.savefig(partial)
+    figure.savefig(path)
 
 
 def _doubling(axes: Axes, which: str) -> None:

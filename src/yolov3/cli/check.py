@@ -74,11 +74,11 @@ def _anchors_and_pictures(found: Audit, preprocessing: Preprocessing, folder: Pa
         drawings["samples.jpg"] = lambda path: save_samples(path, found.whole, found.readable)
     for name, draw in drawings.items():
         try:
-            with Outputs().writing(Output(folder / name, tuple(map(Path, found.roots)))) as partial:
+            with Outputs().writing(Output(folder / name, made_from=("check",))) as partial:
                 draw(partial)
             pictures.append(str(folder / name))
         except UserError as error:  # the findings are worth more than the pictures
-            say(f"{error}{'' if '--out' in str(error) else ' Choose another folder with --out.'}", "yellow")
+            say(f"{error} The picture was left out; --out chooses its folder.", "yellow")
     fits = {name: coverage(sizes, points)._asdict() for name, points in anchors.items()}
     return {"anchor_coverage": fits, "pictures": pictures}
 

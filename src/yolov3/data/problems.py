@@ -76,6 +76,9 @@ KINDS = {
     "predictions": _warning(
         "Folders that `yolov3 predict` wrote, left out", "To train on one, join it: data.root=[DATA,FOLDER]."
     ),
+    "similar_classes": _warning(
+        "Classes with nearly one name, kept apart", "Correct the labels if they are one class."
+    ),
     "cut_image": _warning("JPEG files that lack their last bytes, used as far as they go", "Copy them again."),
     "skipped_images": _warning("Images with no label file, left out by data.unlabelled=skip", "Nothing to do."),
     "joined_twice": _warning(

@@ -1,12 +1,14 @@
 """The built-in data set "@shapes": generated scenes of coloured shapes, so that the demo needs no download."""
 
 import json
+import os
 import tempfile
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from yolov3.errors import UserError
 from yolov3.storage.files import cache_folder
 
 SIDE = 192
@@ -28,8 +30,29 @@ OUTLINES = {
 
 
 def shapes_folder() -> Path:
-    """The scenes in COCO's layout, generated into the cache on first use."""
-    folder = cache_folder() / FOLDER_NAME
+    """The scenes in COCO's layout, generated on first use: into the cache, or else into the temporary folder."""
+    try:
+        return _generated(cache_folder() / FOLDER_NAME)
+    except OSError as error:
+        try:
+            return _generated(_temporary_cache() / FOLDER_NAME)
+        except OSError:
+            raise UserError(
+                f"Cannot write the demo's images to {cache_folder()} ({error.strerror}). YOLOV3_CACHE moves the cache."
+            ) from error
+
+
+def _temporary_cache() -> Path:
+    """The same folder each time, since a run's report reads its images later, and closed to other users."""
+    user = os.getuid() if hasattr(os, "getuid") else 0  # Windows gives each user a temporary folder anyway
+    folder = Path(tempfile.gettempdir(), f"yolov3-{user}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != user:
+        raise PermissionError(f"{folder} belongs to another user")
+    return folder
+
+
+def _generated(folder: Path) -> Path:
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

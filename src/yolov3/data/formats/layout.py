@@ -18,7 +18,7 @@ from yolov3.data.formats.raw import Collector, RawSplit
 from yolov3.data.formats.reader import Reader
 from yolov3.data.formats.table import TableReader
 from yolov3.data.formats.table_columns import NEEDS
-from yolov3.data.formats.text import BadLabel, decoding
+from yolov3.data.formats.text import BadLabel, decoding, peek
 from yolov3.data.formats.tree import Tree, absolute, base, kind_of, loosely, parent, stem
 from yolov3.data.formats.voc import VocReader
 from yolov3.data.formats.yolo import YoloReader
@@ -89,6 +89,8 @@ def find_layout(root: Path, data_format: str, images: str | None, classes: Seque
         "VOC XML, COCO JSON, YOLO text, LabelMe JSON, CSV or annotation-line" if data_format == "auto" else data_format
     )
     message = f"{root} holds {len(finder.paths):,} images and no {wanted} labels.{_download_hint(root)}"
+    if empty := [path for path in tree.all("json") + tree.all("csv") if not peek(path).strip()]:
+        raise UserError(f"{message} {empty[0]} is empty.")
     if tables := [path for path in tree.all("csv") if chosen_file in ("", path) and data_format in ("auto", "csv")]:
         raise UserError(f"{message} If {tables[0]} holds them, it needs {NEEDS}.")
     raise (NoLabels if finder.paths and data_format == "auto" and not chosen_file else UserError)(message)

@@ -94,8 +94,8 @@ def _home(list_folder: str) -> str:
 
 
 def _lists_by_split(lists: list[str]) -> dict[str, list[str]]:
-    """An empty list is no split. Lists for each class give one only where it has no list of its own, as in VoTT's."""
-    filled = [path for path in lists if text.peek(path).strip()]
+    """Lists for each class, as VoTT writes, give a split that has no list of its own. Only train may be empty."""
+    filled = [path for path in lists if text.peek(path).strip() or stem(path) == "train"]
     plain = {stem(path): [path] for path in filled if not _is_class_list(path)}
     by_class: dict[str, list[str]] = {}
     for path in filled:

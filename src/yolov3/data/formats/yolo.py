@@ -86,7 +86,7 @@ class YoloReader(FilePerImage):
             if lost := [entry for entry, path in found.items() if not path]:
                 detail = f"{name}: {lost[0]}; tried {places_tried(lost[0], self.project)}"
                 missing[name] = Problem("missing_split", self.project.file, 0, detail)
-            elif any(Path(path).is_dir() or text.peek(path).strip() for path in found.values()):  # not an empty list
+            elif role(name) == "train" or not all(map(_is_empty_list, found.values())):
                 splits.append(Split(name, tuple(found.values())))
         self._include([source for split in splits for source in split.sources])
         return splits, missing
@@ -172,6 +172,10 @@ class YoloReader(FilePerImage):
                 if len(faults) == MAX_FAULTS:
                     break
         into.problems += faults
+
+
+def _is_empty_list(path: str) -> bool:
+    return not Path(path).is_dir() and not text.peek(path).strip()
 
 
 def _without_other_formats(paths: list[str]) -> list[str]:

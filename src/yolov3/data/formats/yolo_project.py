@@ -127,7 +127,7 @@ def _texts(value: Any, key: str) -> list[str]:
 
 def _darknet_settings(path: str) -> dict[str, Any]:
     pairs = (line.partition("=") for _, line in text.read_lines(path, MAX_PROJECT_BYTES) if line[0] not in "#;")
-    return {key.strip(): value.strip() for key, _, value in pairs}
+    return {key.strip(): re.sub(r"\s+[#;].*", "", value).strip().strip("\"'") for key, _, value in pairs}
 
 
 def _yaml_settings(path: str) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Remembering work between runs, in the user's cache folder and never beside the data."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import uuid
@@ -15,6 +16,7 @@ from yolov3.console import say
 from yolov3.storage.files import cache_folder
 
 CLOCK_TICK = 0.02  # seconds. A file read this long after its stamp was taken cannot change and keep the stamp.
+_say_once = functools.cache(say)
 
 
 def stamp(path: str | bytes) -> tuple[int, int, int]:
@@ -59,7 +61,7 @@ def remember(path: Path, version: str, arrays: Mapping[str, Any]) -> None:
         np.savez(partial, version=version, **arrays)
         partial.replace(path)
     except OSError as error:
-        say(f"Cannot write to {path.parent} ({error.strerror}); going on without. YOLOV3_CACHE moves the cache.")
+        _say_once(f"Cannot write to {path.parent} ({error.strerror}); going on without. YOLOV3_CACHE moves the cache.")
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()

@@ -1,5 +1,7 @@
 """One class list for all of a data set's splits."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -47,13 +49,21 @@ def settle_classes(
     names = sorted(counts) if alphabetical else list(counts)
     if names and set(names) <= set(complete):
         names = list(complete)
-    usual: dict[str, str] = {}
     problems = []
-    for name, count in counts.most_common():
-        if (other := usual.setdefault(loosely(name), name)) != name and count:
-            detail = f"{name!r} ({count:,} boxes) beside {other!r} ({counts[other]:,})"
-            problems.append(_at_first_use(raws, name, "class_spelling", detail))
+    for kind, simplified in {"class_spelling": loosely, "similar_classes": _letters_of}.items():
+        usual: dict[str, str] = {}
+        for name, count in counts.most_common():
+            if (other := usual.setdefault(simplified(name), name)) != name and count:
+                detail = f"{name!r} ({count:,} boxes) beside {other!r} ({counts[other]:,})"
+                problems.append(_at_first_use(raws, name, kind, detail))
+        if problems:
+            break
     return Classes(tuple(names), {name: label for label, name in enumerate(names)}, problems)
+
+
+def _letters_of(name: str) -> str:
+    """What "hard hat", "hard_hat" and "hardhat." share."""
+    return re.sub(r"(?<!\d)[\s_.,-]+(?!\d)", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def _given_classes(raws: Sequence[RawSplit], counts: Counter[str], given: Sequence[str]) -> Classes:

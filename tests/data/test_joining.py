@@ -1,0 +1,54 @@
+"""Several data sets as one, and images that show no object."""
+
+import json
+import shutil
+
+from tests.data.writers import CAT, DOG, SCENES, contents, dataset, picture, refusal, source, write
+from yolov3.data.source import DataSource, open_splits, open_training_split
+
+BIRD = ("bird", 4, 4, 20, 20)
+
+
+def joined(*roots, **settings):
+    return DataSource(root=list(map(str, roots)), **settings)
+
+
+def test_any_mix_of_formats_is_joined_by_class_name(tmp_path, cli):
+    first, second, third = tmp_path / "first", tmp_path / "second", tmp_path / "third"
+    dataset(first / "train", "coco")
+    dataset(first / "valid", "coco", {"v": [CAT]})
+    dataset(second, "yolo", {"y": [BIRD, CAT]}, ["bird", "cat"])
+    dataset(third / "training", "voc", {"x": [DOG]})
+    dataset(third / "val", "voc", {"w": [BIRD]})
+    for names in ((), ("train", "val")):
+        train, val = open_splits(joined(first, second, third), *names)
+        assert (contents(train), contents(val)) == (SCENES | {"y": [BIRD, CAT], "x": [DOG]}, {"v": [CAT], "w": [BIRD]})
+        assert (train.class_names, train.category_ids) == (("cat", "dog", "bird"), (0, 1, 2))
+    assert contents(open_training_split(joined(first, second, classes=["dog", "cat"]))) == SCENES | {"y": [CAT]}
+    result = json.loads(cli("check", f"[{first},{second}]", "--json", "--out", tmp_path / "out").out)
+    assert (result["format"], list(result["splits"]), result["boxes"]) == (
+        "coco+yolo",
+        ["1:train", "1:valid", "2:all"],
+        6,
+    )
+
+
+def test_labels_made_later_complete_a_partly_labelled_folder(tmp_path, capsys):
+    later = {f"new{number}": [CAT] for number in range(5)}
+    photos = dataset(dataset(tmp_path / "photos", "voc"), "images only", later)
+    guesses = dataset(tmp_path / "guesses", "yolo", later | {"a": [DOG]})
+    for copy in guesses.glob("*.jpg"):
+        shutil.copy(photos / copy.name, copy)
+    assert contents(open_training_split(joined(photos, guesses))) == SCENES | later
+    assert "earlier data set has too" in capsys.readouterr().err
+
+
+def test_backgrounds_join_the_training_images(tmp_path):
+    dataset(tmp_path / "set/train", "voc")
+    dataset(tmp_path / "set/val", "voc", {"v": [CAT]})
+    empty = {f"wall{number}": [] for number in range(6)}
+    walls = dataset(tmp_path / "walls", "images only", empty)
+    train, val = open_splits(source(tmp_path / "set", backgrounds=str(walls)))
+    assert (contents(train), contents(val)) == (SCENES | empty, {"v": [CAT]})
+    assert "not a folder" in refusal(tmp_path / "set", backgrounds=str(picture(tmp_path / "one.jpg")))
+    assert "holds no images" in refusal(tmp_path / "set", backgrounds=str(write(tmp_path / "no/a.txt", "").parent))
