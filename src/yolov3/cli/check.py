@@ -62,6 +62,7 @@ def _anchors_and_pictures(found: Audit, preprocessing: Preprocessing, folder: Pa
     from yolov3.analysis.data_pictures import save_box_plots, save_samples
     from yolov3.console import say
     from yolov3.data.anchors import STOCK_ANCHORS, box_sizes, coverage, fit_anchors
+    from yolov3.data.crops import small_share, suggested_tile
     from yolov3.errors import UserError
     from yolov3.storage.outputs import Output, Outputs
 
@@ -80,7 +81,8 @@ def _anchors_and_pictures(found: Audit, preprocessing: Preprocessing, folder: Pa
         except UserError as error:  # the findings are worth more than the pictures
             say(f"{error} The picture was left out; --out chooses its folder.", "yellow")
     fits = {name: coverage(sizes, points)._asdict() for name, points in anchors.items()}
-    return {"anchor_coverage": fits, "pictures": pictures}
+    small = {"small_box_share": small_share(sizes), "suggested_tile": suggested_tile(found.whole, preprocessing)}
+    return {"anchor_coverage": fits, **small, "pictures": pictures}
 
 
 def _print_summary(result: dict[str, Any], preprocessing: Preprocessing) -> None:
@@ -105,5 +107,10 @@ def _print_summary(result: dict[str, Any], preprocessing: Preprocessing) -> None
     out.print(table, "")
     for name, fit in result["anchor_coverage"].items():
         print(f"{name.capitalize()} anchors at {size_text(preprocessing)}: {coverage_text(**fit)}")
+    if tile := result["suggested_tile"]:
+        print(
+            f"{result['small_box_share']:.0%} of the boxes have a side under 8 pixels at {size_text(preprocessing)}, "
+            f"too small to find. Train on crops with data.tile={tile}; the model then predicts in tiles."
+        )
     if result["pictures"]:
         print(f"Pictures: {', '.join(result['pictures'])}")

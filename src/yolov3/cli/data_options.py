@@ -31,13 +31,17 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
         type=name_list,
         help="the classes to keep, in order; or names for the ids of YOLO labels",
     )
-    group.add_argument("--encoding", metavar="NAME", help="of label and .names files, such as gbk (default: utf-8)")
+    add_encoding_option(group)
     group.add_argument(
         "--unlabelled",
         choices=("auto", "background", "skip"),
         help="whether images with no label file show no object, or are not labelled yet (default: stop if many)",
     )
     group.add_argument("--backgrounds", metavar="DIR", help="a folder of further images, which show no object")
+
+
+def add_encoding_option(group: argparse._ActionsContainer) -> None:
+    group.add_argument("--encoding", metavar="NAME", help="of label and .names files, such as gbk (default: utf-8)")
 
 
 def name_list(value: str) -> list[str]:

@@ -43,12 +43,20 @@ def run(argv: list[str]) -> int:
     args = parse(argv)
 
     from yolov3.cli.eval_runs import keep_if_test, score_sweep
+    from yolov3.data.formats.layout import NoLabels
     from yolov3.runs import SweepFolder
 
     defaults = parse(["MODEL"])
     if SweepFolder(args.model).plan.is_file():
         return score_sweep(args, defaults, score_model)
-    scored = score_model(args)
+    try:
+        scored = score_model(args)
+    except NoLabels:
+        if args.data is None or not Path(args.data).expanduser().is_dir():
+            raise
+        from yolov3.cli.false_alarms import report_false_alarms
+
+        return report_false_alarms(args)
     if args.json:
         print(json.dumps(scored.scores.summary))
     else:

@@ -31,7 +31,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--calibration-images", type=int, metavar="N", help=f"at most (default: {CALIBRATION_IMAGES})")
     add_data_options(parser)
     args = parser.parse_args(argv)
-    data_options = args.split or given_options(args)
+    data_options = args.split or given_options(args).keys() - {"encoding"}
     for wrong, message in [
         (args.format == "darknet" and (args.int8 or args.nms), "Darknet files have neither --int8 nor --nms."),
         (args.conf is not None and not args.nms, "--conf sets the threshold of --nms, which is off."),
@@ -58,7 +58,7 @@ def run(argv: list[str]) -> int:
 
     path, settings = model_file(args.model), model_settings(args)
     files, inputs = export_files(args.out, args.format, path, args.int8), model_inputs(path, args.cfg, args.names)
-    model, validation = load_trainable(path, args.cfg, args.names, args.trust)
+    model, validation = load_trainable(path, args.cfg, args.names, args.trust, args.encoding)
     model = model._replace(spec=replace(settings, conf=None).applied_to(model.spec))  # `eval` keeps its low threshold
     nms = replace(settings, conf=DISPLAY_CONF if args.conf is None else args.conf).applied_to(model.spec).postprocessing
     if args.nms and nms.diou_beta:

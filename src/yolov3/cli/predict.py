@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yolov3.cli.data_options import name_list
+from yolov3.cli.data_options import add_encoding_option, name_list
 from yolov3.cli.main import EXIT_INTERRUPTED
 from yolov3.cli.model_options import add_model_options, add_multi_label_option, open_model
 from yolov3.errors import UserError, did_you_mean
@@ -38,6 +38,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--json", action="store_true", help="print the boxes as JSON; on its own it writes no files")
     parser.add_argument("--max-frames", type=int, metavar="N", help="read at most this many of each video or stream")
     parser.add_argument("--batch-size", type=int, metavar="N", help="images or tiles a pass; more helps on a GPU")
+    add_encoding_option(parser)
     args = parser.parse_intermixed_args(argv)
     if args.max_frames is not None and args.max_frames < 1:
         parser.error("--max-frames must be at least 1")

@@ -22,11 +22,20 @@ class Coverage(NamedTuple):
 
 
 def box_sizes(labels: LabelSet, preprocessing: Preprocessing) -> np.ndarray:
-    """[boxes, 2] width and height in input pixels. Crowds are not objects, and are left out."""
-    sizes, which = np.unique(labels.sizes, axis=0, return_inverse=True)
+    """[boxes, 2] width and height in input pixels. Crowds are not objects, and are left out.
+
+    With tiles, a box is seen in a tile if it fits in one, and otherwise in the whole image.
+    """
+    xyxy, seen_in = labels.objects.xyxy, labels.sizes[labels.owners]
+    sides = xyxy[:, 2:] - xyxy[:, :2]
+    if preprocessing.tile:
+        seen_in = np.where(
+            sides.max(axis=1, keepdims=True) <= preprocessing.tile, seen_in.clip(max=preprocessing.tile), seen_in
+        )
+    keys, which = np.unique(seen_in[:, 0] + 1j * seen_in[:, 1], return_inverse=True)  # far quicker than by rows
+    sizes = np.column_stack([keys.real, keys.imag]).astype(int)
     scales = np.array([fitted_size(size, preprocessing) for size in map(tuple, sizes.tolist())]).reshape(-1, 2) / sizes
-    xyxy = labels.objects.xyxy
-    return ((xyxy[:, 2:] - xyxy[:, :2]) * scales[which.ravel()[labels.owners], ::-1])[~labels.objects.crowd]
+    return (sides * scales[which, ::-1])[~labels.objects.crowd]
 
 
 def shape_iou(sizes: np.ndarray, anchors: np.ndarray) -> np.ndarray:

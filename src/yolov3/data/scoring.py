@@ -33,8 +33,7 @@ class ScoringData(NamedTuple):
         else:
             same_name = self.record and self.given.catalogue().has(self.record["val"])
             labels = open_split(self.given, self.split or (self.record["val"] if same_name else None))
-        if self.record:
-            self._announce_trained_on(labels)
+        self.announce_trained_on(labels)
         return labels
 
     def for_calibration(self, split: str | None) -> LabelSet:
@@ -54,6 +53,13 @@ class ScoringData(NamedTuple):
         """How many of these images the model was trained on. None if that cannot be told."""
         record = self.record if "images" in self.record else self.record and self._with_prints()
         return kept.trained_on(labels, record) if record else None
+
+    def announce_trained_on(self, labels: LabelSet) -> None:
+        count = self.trained_on(labels)
+        if count is None and self.record.get("val") == HOLDOUT:
+            say("This model does not list its training images. Any of them among these flatter the scores.", "yellow")
+        elif count:
+            say(f"{count:,} of these {len(labels):,} images were trained on, which flatters the scores.", "yellow")
 
     def _runs_source(self) -> DataSource:
         assert self.as_trained
@@ -88,13 +94,6 @@ class ScoringData(NamedTuple):
         if not len(places):
             raise UserError(f"None of the images that the run held out is in {catalogue.where}. Choose a --split.")
         return pool.take(places, HOLDOUT) if held_out else pool
-
-    def _announce_trained_on(self, labels: LabelSet) -> None:
-        count = self.trained_on(labels)
-        if count is None and self.record["val"] == HOLDOUT:
-            say("This model does not list its training images. Any of them among these flatter the scores.", "yellow")
-        elif count:
-            say(f"{count:,} of these {len(labels):,} images were trained on, which flatters the scores.", "yellow")
 
     def _with_prints(self) -> kept.Record | None:
         """A record that lists no images gets them from the data that it names, if that is still there."""

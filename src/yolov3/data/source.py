@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import field_validator
 
 from yolov3.console import say
-from yolov3.data.formats.layout import find_backgrounds, find_layouts
+from yolov3.data.formats.layout import NoLabels, find_backgrounds, find_layouts
 from yolov3.data.formats.reader import Reader
 from yolov3.data.formats.text import checked_encoding
 from yolov3.data.formats.tree import absolute
@@ -162,6 +162,13 @@ def open_training_split(source: DataSource, name: str | Sequence[str] | None = N
     return open_sets(source, catalogue, [catalogue.training(name)])[0]
 
 
+def open_backgrounds(folder: Path) -> LabelSet:
+    """Every image in the folder, as one that shows no object."""
+    reader = find_backgrounds(folder)
+    catalogue = Catalogue([reader], reader, None)
+    return open_sets(DataSource(root=str(folder)), catalogue, [Choice(reader.format, catalogue.backgrounds)])[0]
+
+
 def open_sets(
     source: DataSource, catalogue: Catalogue, choices: Sequence[Choice], classes_too: Sequence[Part] = ()
 ) -> list[LabelSet]:
@@ -176,7 +183,9 @@ def open_sets(
 
 def refuse_errors(loaded: Loaded, catalogue: Catalogue) -> None:
     if blocking := [problem for problem in loaded.problems if problem.blocking]:
-        raise UserError(f"The data in {catalogue.where} cannot be used as it is.\n{describe(blocking, examples=20)}")
+        only_empty = len(catalogue.parts) == 1 and all(problem.kind == "no_boxes" for problem in blocking)
+        error = NoLabels if only_empty else UserError
+        raise error(f"The data in {catalogue.where} cannot be used as it is.\n{describe(blocking, examples=20)}")
     _announce(loaded.problems)
 
 

@@ -71,6 +71,7 @@ class Settings:
     precision: str = "auto"
     cfg: Path | None = None
     names: Path | None = None
+    encoding: str | None = None  # of the file of names
     trust: bool = False
 
     def applied_to(self, spec: ModelSpec) -> ModelSpec:
@@ -130,7 +131,7 @@ def _open_in_torch(path: Path, settings: Settings, for_scoring: bool, callers: i
 
     device = pick_device(settings.device)
     dtype = pick_precision(device, settings.precision)
-    model, validation = load_trainable(path, settings.cfg, settings.names, settings.trust)
+    model, validation = load_trainable(path, settings.cfg, settings.names, settings.trust, settings.encoding)
     logged = PRECISIONS.get(validation.get("precision", ""))
     if settings.precision == "auto" and (logged or for_scoring):
         on_hand = logged == dtype or (logged == torch.float16 and device.type == "cuda")

@@ -62,6 +62,7 @@ class Detector:
         precision: str = "auto",
         cfg: FilePath | None = None,
         names: FilePath | None = None,
+        encoding: str | None = None,
         trust: bool = False,
         batch_size: int | None = None,
     ) -> Detector:
@@ -74,6 +75,7 @@ class Detector:
             multi_label: Whether one object may get a box for each of several classes.
             only: The names of the classes to keep.
             cfg, names: The network and the classes of a .weights or .pth file.
+            encoding: Of the file of names, if it is not UTF-8.
             trust: Lets a checkpoint import classes from outside this package.
             batch_size: How many images or tiles go through the network at once; by default 1 image or 8 tiles.
         """
@@ -91,6 +93,7 @@ class Detector:
             precision=precision,
             cfg=cfg,
             names=names,
+            encoding=encoding,
             trust=trust,
         )
         return cls(open_backend(Path(model).expanduser(), settings)[0], batch_size, only)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from torch import nn
 
+from yolov3.data.formats.text import decoding
 from yolov3.errors import UserError
 from yolov3.inference.model_files import EXPORT_SUFFIXES, TORCH_SUFFIXES, model_file, refuse_darknet_options
 from yolov3.models import Backbone, Darknet, TinyDarknet
@@ -16,7 +17,10 @@ from yolov3.storage.darknet.weights import count, fill, stored_tensors
 from yolov3.storage.pth import StateDict, model_from_pth
 
 
-def load_trainable(path: Path, cfg: Path | None = None, names: Path | None = None, trust: bool = False) -> Checkpoint:
+def load_trainable(
+    path: Path, cfg: Path | None = None, names: Path | None = None, trust: bool = False, encoding: str | None = None
+) -> Checkpoint:
+    """`encoding` is that of the file of names."""
     path = model_file(path)
     suffix = path.suffix.lower()
     if suffix in EXPORT_SUFFIXES:
@@ -24,10 +28,12 @@ def load_trainable(path: Path, cfg: Path | None = None, names: Path | None = Non
     if suffix == ".cfg":
         raise UserError(f"{path} holds no weights. Name the .weights file, with --cfg if its stem differs.")
     if suffix not in TORCH_SUFFIXES:  # Darknet's files also end in .backup, .74 and so on
-        return Checkpoint(read_darknet(path, cfg, names), {})
+        with decoding(encoding):
+            return Checkpoint(read_darknet(path, cfg, names), {})
     contents = read_contents(path)
     if not isinstance(contents, dict) or "format_version" not in contents:
-        return Checkpoint(model_from_pth(contents, path, cfg, names), {})
+        with decoding(encoding):
+            return Checkpoint(model_from_pth(contents, path, cfg, names), {})
     refuse_darknet_options(path, cfg, names)
     return checkpoint_from(contents, path, trust)
 

@@ -113,22 +113,22 @@ class Outputs:
 
 def is_our_output(path: str | Path) -> bool:
     """Whether a command wrote this file as a result, such as a picture with boxes drawn on. It is not data."""
-    return any(not entry.is_data for entry in _entries_of(path))
+    return bool(_entries_of(path, is_data=False))
 
 
 def is_pre_label(path: str | Path) -> bool:
     """Whether `predict` wrote this file to be trained on, and nobody has corrected it since."""
-    return any(entry.is_data for entry in _entries_of(path))
+    return bool(_entries_of(path, is_data=True))
 
 
-def _entries_of(path: str | Path) -> set[_Entry]:
+def _entries_of(path: str | Path, is_data: bool) -> set[_Entry]:
     folder, name = os.path.split(path)
     try:
         status = os.stat(ledger := os.path.join(folder, LEDGER))  # noqa: PTH116, PTH118 - called for every image
     except OSError:
         return set()
     entries = _cached_ledger(ledger, status.st_ino, status.st_size, status.st_mtime_ns).get(name, set())
-    return _matching(entries, Path(path))
+    return _matching({entry for entry in entries if entry.is_data == is_data}, Path(path))  # with none, it is not read
 
 
 def _matching(entries: set[_Entry], path: Path) -> set[_Entry]:

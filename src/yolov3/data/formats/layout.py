@@ -39,7 +39,7 @@ DOWNLOADS = {"VOCdevkit": "voc", "coco": "coco"}  # by the folder that `yolov3 d
 
 
 class NoLabels(UserError):
-    """A folder holds images, and nothing that could be their labels."""
+    """A folder holds images, and no labelled object."""
 
 
 def find_layouts(

@@ -58,9 +58,9 @@ def checked_encoding(name: str) -> str:
 
 
 @contextmanager
-def decoding(encoding: str) -> Iterator[None]:
-    """Within this, text files are read in that encoding."""
-    token = ENCODING.set(checked_encoding(encoding))
+def decoding(encoding: str | None) -> Iterator[None]:
+    """Within this, text files are read in that encoding. None changes nothing."""
+    token = ENCODING.set(checked_encoding(encoding or ENCODING.get()))
     try:
         yield
     finally:

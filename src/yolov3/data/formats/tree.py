@@ -25,6 +25,8 @@ _KINDS = {
     "yml": "yaml",
     "labels": "names",
 }
+_LABEL_KINDS = ("txt", "xml", "json", "csv")
+_PREDICT_SUBFOLDER = re.compile(r"(.*)/(?:images|labels|Annotations)(?:/.*)?")
 _PREDICT_FOLDER = re.compile(r"/outputs/predict(-\d+)?$")  # known even if its hidden ledger was not copied along
 
 
@@ -126,16 +128,22 @@ class Tree:
         return found, folders
 
     def _leave_out_predictions(self) -> None:
-        """Pre-labels come with copies of their images. Inside another data set they would double it with guesses."""
-        written = {folder.rpartition("/images/")[0] for folder in (f"{path}/" for path in self._ledgered)}
-        usual = {folder for folder in self._split_names if _PREDICT_FOLDER.search(folder)}
-        below = {folder for folder in written | usual if folder.startswith(f"{self.root}/")}
-        found = sorted(f for f in below if f in usual or all(map(is_pre_label, self.all("image", f))))
+        """Inside a labelled data set, a folder of pre-labels would double its images or its labels with guesses."""
+        written = {match[1] for match in map(_PREDICT_SUBFOLDER.fullmatch, self._ledgered) if match}
+        written |= {parent(path) for path in self.all("json") if base(path) == "annotations.json"} & self._ledgered
+        found = {folder for folder in self._split_names if _PREDICT_FOLDER.search(folder)}
+        found |= {folder for folder in written if folder.startswith(f"{self.root}/") and self._is_all_ours(folder)}
+        if not found:
+            return
         outside = {
             kind: {folder: paths for folder, paths in by_folder.items() if not any(is_under(folder, f) for f in found)}
             for kind, by_folder in self.files.items()
-            if found
         }
-        if outside.get("image"):  # otherwise they are all there is, and so are what was meant
-            self.predictions = [f for f in found if any(self.all(kind, f) for kind in ("txt", "xml", "json"))]
+        if any(map(outside.get, _LABEL_KINDS)):  # otherwise they are all the labels there are, and so what was meant
+            self.predictions = sorted(f for f in found if any(self.all(kind, f) for kind in _LABEL_KINDS))
             self.files = defaultdict(dict, outside)
+
+    def _is_all_ours(self, folder: str) -> bool:
+        """By its images, since their labels are there to be corrected; without any, by its labels."""
+        paths = self.all("image", folder) or [path for kind in _LABEL_KINDS for path in self.all(kind, folder)]
+        return all(map(is_pre_label, paths))

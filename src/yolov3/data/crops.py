@@ -1,0 +1,51 @@
+"""Training on crops of large images, which keep small objects as large as tiled prediction will show them."""
+
+import numpy as np
+
+from yolov3.data.anchors import box_sizes
+from yolov3.data.labels import LabelSet
+from yolov3.spec import Preprocessing
+from yolov3.structures import Size
+
+SMALL_SIDE = 8  # input pixels: the finest stride
+TOO_MANY_SMALL = 0.2  # of the boxes
+ON_AN_OBJECT = 0.5  # of the crops. The others fall anywhere, and teach what the background looks like.
+CROPS_PER_BOX = 2  # bounds the crops of a large image that shows little
+
+
+def views_per_image(labels: LabelSet, tile: int | None) -> np.ndarray:
+    """[images] how often an epoch shows each: once whole, and if larger than a tile, in crops that about fill it."""
+    if tile is None:
+        return np.ones(len(labels), int)
+    filling = np.ceil(np.maximum(labels.sizes / tile, 1).prod(axis=1)).astype(int)
+    crops = np.minimum(filling, CROPS_PER_BOX * np.maximum(np.diff(labels.offsets), 1))
+    return 1 + crops * (labels.sizes.max(axis=1) > tile)
+
+
+def random_window(size: Size, tile: int, xyxy: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """[4] xyxy: a tile inside an image of this size that has these boxes."""
+    extent = np.array(size[::-1])
+    sides = np.minimum(extent, tile)
+    if len(xyxy) and rng.random() < ON_AN_OBJECT:
+        corner = xyxy[rng.integers(len(xyxy))].reshape(2, 2).mean(axis=0) - rng.uniform(0.1, 0.9, 2) * sides
+    else:  # reaching past the edges, which would otherwise seldom be seen
+        corner = rng.uniform(-sides / 4, extent - sides * 3 / 4)
+    corner = corner.clip(0, extent - sides).astype(int)
+    return np.concatenate([corner, corner + sides])
+
+
+def small_share(sizes: np.ndarray) -> float:
+    """Of [boxes, 2] sizes in input pixels, those that are hard to find."""
+    return float((sizes.min(axis=1) < SMALL_SIDE).mean()) if len(sizes) else 0.0
+
+
+def suggested_tile(labels: LabelSet, preprocessing: Preprocessing) -> int | None:
+    """If many boxes are too small for the input, the largest tile that cures most of that: the larger, the quicker."""
+    share = small_share(box_sizes(labels, preprocessing))
+    if share < TOO_MANY_SMALL:
+        return None
+    for tile in (factor * max(preprocessing.size) for factor in (4, 3, 2, 1)):
+        left = small_share(box_sizes(labels, preprocessing.model_copy(update={"tile": tile})))
+        if left <= share / 10:
+            return tile
+    return tile if left <= share / 2 else None
