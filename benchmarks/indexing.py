@@ -24,9 +24,9 @@ import cv2
 import numpy as np
 import psutil
 
+from yolov3.data.augment.settings import AugmentSettings
 from yolov3.data.index import loading
 from yolov3.data.source import DataSource, open_split
-from yolov3.settings import AugmentSettings
 from yolov3.spec import Preprocessing
 
 BOXES_PER_IMAGE, SIDE = 860 / 118, 64

@@ -17,6 +17,7 @@ import cv2
 from peer import add_peer_option, ask, write_yolo_copy
 from plain import median_seconds
 
+from yolov3.components import instantiate
 from yolov3.config.compose import Composer
 from yolov3.data.source import DataSource, open_split, open_training_split
 from yolov3.data.train_batches import BatchPlan, TrainBatches
@@ -47,9 +48,14 @@ def main() -> None:
             )
             print(f"{'cached' if cache else 'uncached'}\n  {'Ultralytics':<22}{theirs:6.0f} images/s")
             for name, overrides in RECIPES.items():
-                settings, plan = Composer().settings(overrides).augment, BatchPlan(0, BATCH, count, count)
+                settings, plan = (
+                    instantiate(Composer().values(overrides)["augment"] | {"_recursive_": False}),
+                    BatchPlan(0, BATCH, count, count),
+                )
                 batches = TrainBatches(labels, Preprocessing(size=(SIZE, SIZE)), settings, plan, 8 * cache)
-                ours = IMAGES / median_seconds(lambda own=batches: [own[n].indices for n in range(count)], ROUNDS)
+                ours = IMAGES / median_seconds(
+                    lambda batches=batches: [batches[n].indices for n in range(count)], ROUNDS
+                )
                 print(f"  {name:<22}{ours:6.0f} images/s{ours / theirs:6.2f}x")
 
 

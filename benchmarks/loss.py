@@ -4,12 +4,14 @@ Batch 8 at 416 with 80 classes. `classic` computes what the loop does; the other
 with every true one. Both sides run with the allocator setting that training uses.
 """
 
+from functools import partial
+
 import torch
 from plain import median_seconds, per_box_loss
 
+from yolov3.components import make
 from yolov3.config.compose import Composer
 from yolov3.hardware import keep_freed_memory
-from yolov3.loss import YoloLoss
 from yolov3.storage.darknet.official import STOCK_HEADS
 from yolov3.structures import Targets
 
@@ -31,8 +33,9 @@ def compare(count: int) -> None:
     loop = median_seconds(lambda: torch.autograd.grad(per_box_loss(plain, STOCK_HEADS, targets), plain), 7)
     print(f"{count} boxes an image\n  {'per-box loop':<14}{1000 * loop:7.1f} ms")
     for preset in ("classic", "darknet", "modern"):
-        settings = Composer().settings([f"loss={preset}"]).loss
-        loss = YoloLoss(settings, [head.model_copy(update={"scale_x_y": settings.scale_x_y}) for head in STOCK_HEADS])
+        criterion = make(Composer().settings([f"loss={preset}"]).loss)
+        heads = [head.model_copy(update={"scale_x_y": criterion.scale_x_y}) for head in STOCK_HEADS]
+        loss = partial(criterion, heads=heads)
         if preset == "classic":
             torch.testing.assert_close(loss(ours, targets).total, per_box_loss(plain, STOCK_HEADS, targets))
         seconds = median_seconds(lambda loss=loss: torch.autograd.grad(loss(ours, targets).total, ours), 15)

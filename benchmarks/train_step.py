@@ -17,17 +17,14 @@ import torch
 from ours import train
 from plain import median_seconds, per_box_loss
 
-from yolov3.config.compose import Composer
-from yolov3.data.source import SHAPES, DataSource, open_training_split
-from yolov3.data.train_batches import BatchPlan, TrainBatches
-from yolov3.settings import RunSettings
-from yolov3.training.start import starting_model
+from yolov3 import build
 
 
-def plain_seconds(settings: RunSettings, device: str, rounds: int) -> float:
-    labels = open_training_split(DataSource(root=SHAPES))
-    network, spec = starting_model(settings, labels).model
-    batch = TrainBatches(labels, spec.preprocessing, settings.augment, BatchPlan(0, settings.data.batch_size, 1, 1))[0]
+def plain_seconds(overrides: list[str], device: str, rounds: int) -> float:
+    with tempfile.TemporaryDirectory() as scratch:
+        module, data, _ = build(*overrides, "logger=csv", "data.workers=0", f"output_dir={scratch}")
+    network, spec = module.network.to(memory_format=torch.contiguous_format), module.spec
+    batch = next(iter(data.train_dataloader()))
     images = batch.images.permute(0, 3, 1, 2).contiguous() / 255
     optimizer = torch.optim.SGD(network.to(device).parameters(), lr=1e-4, momentum=0.9, weight_decay=5e-4)
 
@@ -57,7 +54,7 @@ def main() -> None:
         run = train(Path(scratch, "run"), *overrides, *args.overrides)
         rows, summary = list(csv.DictReader(run.metrics.read_text().splitlines())), run.read_summary()
     ours = args.batch / statistics.median(float(row["speed/images_per_second"]) for row in rows[2:])
-    plain = plain_seconds(Composer().settings(overrides), args.device, rounds)
+    plain = plain_seconds(overrides, args.device, rounds)
     print(f"{summary['hardware/device']}, {summary['hardware/threads']} threads, torch {torch.__version__}")
     for name, seconds in {"plain fp32": plain, f"ours, {summary['hardware/precision']}": ours}.items():
         print(f"{name:<12}{seconds:8.3f} s a step{args.batch / seconds:9.1f} images/s{plain / seconds:7.2f}x")

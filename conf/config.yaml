@@ -4,20 +4,24 @@ defaults:
   - data: custom
   - augment: standard
   - backbone: darknet53
+  - neck: fpn
+  - head: coupled
   - model: yolov3
   - loss: darknet
   - optimizer: sgd
   - schedule: cosine
   - trainer: default
   - logger: offline
+  - callbacks: null
   - experiment: demo
+  - debug: null
   - sweep: null
 
 name: run # starts the name of the run's folder
 seed: 0
 output_dir: null # the run's or the sweep's folder; null is outputs/NAME-DATE-TIME
 
-weights: null # fine-tune this model (.ckpt, .weights or .pth); it replaces the `backbone` and `model` groups
+weights: null # fine-tune this model (.ckpt, .weights or .pth); it replaces the network's groups
 weights_cfg: null # its Darknet .cfg, if that is not beside it
 weights_names: null # its class names, if it does not hold them
 trust: false # let that file name classes from outside this package
@@ -26,12 +30,20 @@ refine: false # train it at a tenth of the rate, with its BatchNorm statistics h
 freeze_backbone_epochs: 0 # auto is about 1,000 steps if `backbone.pretrained` is set, else none
 ema_decay: 0.9998 # the upper limit of the weight average's decay; null scores the raw weights
 compile: false # torch.compile the network
+cpu_kernels: true # quicker convolutions where the CPU has only AVX2; the results are the same to 1e-5
 parallel_jobs: 1 # jobs of a sweep that run at once, each on devices of its own
+
+module:
+  _target_: yolov3.YoloModule # or a subclass, with its own arguments beside this key
+
+optimizer: # for any optimiser, beside the arguments in its own file
+  backbone_lr_factor: auto # the backbone's share of the rate: 1 from scratch, 0.5 for unrefined `weights`, else 0.1
+  scale_lr: true # with N processes, multiply the rate by N (SGD) or by its square root (the others)
 
 postprocess: # for validation; `yolov3 eval` takes them from the checkpoint
   conf: 0.001
   iou: 0.5
-  max_detections: 300
+  max_detections: auto # 300, or more where images have many objects
 
 checkpoint:
   monitor: ap # the score that picks best.ckpt and ranks a sweep

@@ -14,6 +14,7 @@ from yolov3.spec import HeadSpec
 from yolov3.structures import Targets
 
 ROOT = Path(__file__).parents[1]
+TERMS = ("xy", "wh", "iou", "obj", "cls", "noobj")
 HEADS = (
     HeadSpec(stride=32, anchors=((116, 90), (156, 198), (373, 326))),
     HeadSpec(stride=16, anchors=((30, 61), (62, 45), (59, 119))),
@@ -33,7 +34,7 @@ SMALL = [
 
 
 def settings_for(*overrides):
-    return Composer().settings([expand_shorthand(str(override), sweeping=False) for override in overrides])
+    return Composer().values([expand_shorthand(str(override), sweeping=False) for override in overrides])
 
 
 def targets_of(*images):

@@ -30,12 +30,11 @@ def test_a_checkpoint_rebuilds_its_model(contents, tmp_path):
 
 
 def test_code_that_a_checkpoint_names_runs_only_when_trusted(contents, tmp_path):
-    contents["spec"]["architecture"]["spp"] = [{"_target_": "os.mkdir", "path": str(tmp_path / "ran")}]
+    contents["spec"]["architecture"]["classes"] = {"_target_": "os.mkdir", "path": str(tmp_path / "ran")}
     with pytest.raises(UserError, match=r"os\.mkdir.*--trust"):
         reloaded(contents, tmp_path)
     assert not (tmp_path / "ran").exists()
-    with pytest.raises(UserError, match="do not fit"):
-        reloaded(contents, tmp_path, trust=True)
+    reloaded(contents, tmp_path, trust=True)
     assert (tmp_path / "ran").exists()
 
 
@@ -46,7 +45,7 @@ def test_pickled_objects_are_never_loaded(contents, tmp_path):
 
 def test_a_later_format_and_a_cut_file_are_named(contents, tmp_path):
     with pytest.raises(UserError, match="Upgrade"):
-        reloaded(contents | {"format_version": 2}, tmp_path)
+        reloaded(contents | {"format_version": 3}, tmp_path)
     (tmp_path / "model.ckpt").write_bytes((tmp_path / "model.ckpt").read_bytes()[:5000])
     with pytest.raises(UserError, match="cut short"):
         load_checkpoint(tmp_path / "model.ckpt")

@@ -2,7 +2,7 @@ defaults: [none]
 
 scale: [0.8, 1.25]
 translate: 0.05
-flip: 0.5
+flip: auto
 mosaic: 1.0
 plain_finish: 0.3
 transforms:

@@ -1,6 +1,7 @@
+_target_: yolov3.data.augment.settings.AugmentSettings
 scale: [1, 1] # the range of the zoom
 translate: 0 # the largest shift, as a share of the input's side
-flip: 0 # the chance of a left-right flip
+flip: 0 # the chance of a left-right flip; auto is 0.5, or 0 if some classes mirror each other
 mosaic: 0 # the chance that a sample is tiled from four images
 mixup: 0 # the chance that it is blended with another sample
 plain_finish: 0 # the last share of the run has neither mosaic nor mixup

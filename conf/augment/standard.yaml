@@ -2,7 +2,7 @@ defaults: [none]
 
 scale: [0.6, 1.4]
 translate: 0.15
-flip: 0.5
+flip: auto
 transforms:
   light:
     _target_: albumentations.RandomBrightnessContrast

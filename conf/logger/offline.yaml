@@ -1,5 +1,6 @@
 # metrics.csv, and a W&B run that stays on this machine until you `wandb sync` it.
 wandb:
+  _target_: yolov3.training.WandbLogger
   mode: offline
   project: yolov3
   entity: null

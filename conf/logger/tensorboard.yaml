@@ -1,1 +1,2 @@
-tensorboard: true
+tensorboard:
+  _target_: yolov3.training.TensorBoardLogger

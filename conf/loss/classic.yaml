@@ -1,4 +1,6 @@
 # The formulation of BobLiu20/YOLOv3_PyTorch.
+_target_: yolov3.loss.YoloLoss
+_recursive_: false # it builds its own parts
 assigner:
   _target_: yolov3.loss.BestAnchorPerHead
 ignore: anchor_shape
@@ -14,3 +16,4 @@ lambda_iou: 0.0
 lambda_conf: 1.0
 lambda_noobj: 0.5
 lambda_cls: 1.0
+terms: {}

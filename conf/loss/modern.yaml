@@ -1,4 +1,6 @@
 # Several positives for each box, chosen from the current predictions.
+_target_: yolov3.loss.YoloLoss
+_recursive_: false # it builds its own parts
 assigner:
   _target_: yolov3.loss.BestPredictions
   top_k: 8
@@ -16,3 +18,4 @@ lambda_iou: 8.0
 lambda_conf: 1.0
 lambda_noobj: 1.0
 lambda_cls: 1.0
+terms: {}

@@ -1,4 +1,5 @@
-# The neck and the heads, from the coarsest level.
+# The class that joins backbone, neck and heads, and the sizes of the last two, from the coarsest level.
+_target_: yolov3.models.YOLOv3
 channels: [512, 256, 128]
 blocks: [5, 5, 5]
 width: 1.0 # scales the channels; auto follows the backbone's width, from 0.25 to 1

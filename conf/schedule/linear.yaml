@@ -1,4 +1,4 @@
-name: linear
+_target_: yolov3.training.linear
 warmup_epochs: 0
 warmup_steps: 20
 hold: 0.3

@@ -1,4 +1,4 @@
-name: step
+_target_: yolov3.training.step
 warmup_epochs: 0
 warmup_steps: 0
 every_epochs: 20

@@ -1,4 +1,5 @@
-# Options of Lightning's Trainer, with the same meaning unless noted.
+# Arguments of Lightning's Trainer, with the same meaning unless noted. Add any other as +trainer.overfit_batches=2.
+_target_: yolov3.training.Trainer
 accelerator: auto # GPUs if there are any, else CPU processes
 devices: 1 # on each machine: a count, a list of GPU numbers, or auto for all GPUs
 num_nodes: 1
@@ -6,7 +7,7 @@ strategy: auto # DDP when there are several processes
 precision: auto # bf16 where it is native, fp16 on older GPUs, else fp32; or one of those three
 max_epochs: 100 # auto suits the length to the number of images
 max_steps: -1
-max_time: null # "DD:HH:MM:SS"; it cuts the schedule short
+max_time: null # "DD:HH:MM:SS"; it stops and scores the run, which can then be resumed
 fast_dev_run: false # true, or a count: that many steps and validation batches
 accumulate_grad_batches: 1
 gradient_clip_val: null # the largest gradient norm

@@ -1,13 +1,19 @@
-"""YOLOv3 on PyTorch Lightning. `from yolov3 import Detector` is all that inference needs."""
+"""YOLOv3 on PyTorch Lightning. `YoloModule` and `DetectionData` train, and `Detector` runs a model."""
 
+import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from yolov3.inference.detections import Detections
     from yolov3.inference.detector import Detector
+    from yolov3.train import build
+    from yolov3.training import DetectionData, YoloModule
 
-__all__ = ["Detections", "Detector"]
+__all__ = ["DetectionData", "Detections", "Detector", "YoloModule", "build"]
+_MODULES = dict(
+    zip(__all__, ("training", "inference.detections", "inference.detector", "training", "train"), strict=True)
+)
 
 # These libraries call home as they are imported, so the opt-outs must precede every import of ours.
 for _name, _value in {
@@ -22,10 +28,7 @@ for _name, _value in {
 
 
 def __getattr__(name: str) -> Any:
-    """Import torch only when a detector is asked for, so that the command starts at once."""
+    """Import torch and Lightning only when they are needed, so that the command starts at once."""
     if name not in __all__:
         raise AttributeError(f"module 'yolov3' has no attribute {name!r}")
-    from yolov3.inference.detections import Detections
-    from yolov3.inference.detector import Detector
-
-    return {"Detections": Detections, "Detector": Detector}[name]
+    return getattr(importlib.import_module(f"yolov3.{_MODULES[name]}"), name)

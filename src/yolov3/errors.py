@@ -10,6 +10,10 @@ class UserError(Exception):
     """Its message names the cause and, where there is one, the fix."""
 
 
+class Diverged(UserError):
+    """The loss or the weights are no longer numbers. Resuming would only repeat that."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing when no choice is close."""
     close = difflib.get_close_matches(word, list(choices), n=1)

@@ -56,7 +56,7 @@ class Grid:
         self.slots_per_head = [len(part.cell) for part in parts]
         self.head_sizes = torch.tensor(self.slots_per_head, device=device)
         self.head_numbers = torch.arange(len(heads), device=device)
-        self.head_of_slot = self.head_numbers.repeat_interleave(self.head_sizes)
+        self.head_of_slot = self.head_numbers.repeat_interleave(self.head_sizes, output_size=len(self))
         self.input_area = shapes[0][0] * shapes[0][1] * heads[0].stride ** 2
 
         # One row per anchor, all heads together.

@@ -11,12 +11,21 @@ PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float
 
 
 def pick_device(name: str = "auto") -> torch.device:
+    """Tries one small operation, since a GPU can be listed and still be too old for this build of torch."""
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError) as error:
-        raise UserError(f"Device {name!r} cannot be used here; try cpu. ({str(error).splitlines()[0]})") from error
+        return torch.ones(1, device=name).add_(1).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).strip().splitlines()[0]
+        if not (name.startswith("cuda") and int(name[5:] if name[5:].isdigit() else 0) < torch.cuda.device_count()):
+            raise UserError(f"Device {name!r} cannot be used here; try cpu. ({cause})") from error
+        raise UserError(
+            f"There is a GPU, but torch {torch.__version__} (built for CUDA {torch.version.cuda}) cannot use it: "
+            f"{cause}\nUsually the driver or the card is too old for this build. There are two ways out:\n"
+            "  Update the driver, or install a torch built for an older CUDA: https://pytorch.org/get-started\n"
+            "  Or use the CPU: add trainer.accelerator=cpu (--device cpu), or set CUDA_VISIBLE_DEVICES= to nothing."
+        ) from error
 
 
 def pick_precision(device: torch.device, name: str = "auto") -> torch.dtype:

@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic import Field
 
 from yolov3.spec import Postprocessing, Record
 from yolov3.storage.files import replacing
+from yolov3.storage.locks import in_use
+from yolov3.storage.migrations import upgraded_config
 
 
 class RunData(Record):
@@ -40,6 +43,8 @@ class SweepPlan(Record):
     metric: str  # the key of summary.json that ranks the jobs, such as "val/ap"
     jobs: dict[str, dict[str, str]]  # each job's folder name and its value of every swept key
     search: bool = False  # whether a sweeper proposes the jobs one by one
+    failed: list[str] = Field(default_factory=list)  # the trials of a search that were counted as a score of 0
+    started_in: str | None = None  # the working directory, from which the arguments' paths count
 
     def describe(self, job: str) -> str:
         return " ".join(f"{key}={value}" for key, value in self.jobs[job].items())
@@ -107,15 +112,26 @@ class RunFolder:
         return RunFolder(self.path / "test")
 
     @property
+    def failure(self) -> Path:
+        """Why the run died: "diverged", "crashed" or "killed" on the first line, then any traceback."""
+        return self.path / "failure.txt"
+
+    @property
+    def outcome(self) -> str:
+        """How its latest sitting ended: finished, cut short, interrupted, a kind of `failure`, or still waiting."""
+        if self.summary.is_file():
+            return "cut short" if self.read_summary().get("stopped_by") == "max_time" else "finished"
+        if self.failure.is_file():
+            return self.failure.read_text(encoding="utf-8").partition("\n")[0] or "crashed"
+        return "interrupted" if self.data.is_file() else "waiting"
+
+    @property
     def status(self) -> str:
-        if not self.summary.is_file():
-            return "interrupted" if self.data.is_file() else "waiting"
-        summary = self.read_summary()
-        return "cut short" if summary.get("stopped_by") == "max_time" else "finished"
+        """The `outcome`, or "running"."""
+        return "running" if not self.summary.is_file() and in_use(self.path) else self.outcome
 
     def read_config(self) -> dict[str, Any]:
-        config: dict[str, Any] = yaml.safe_load(self.config.read_bytes())
-        return config
+        return upgraded_config(yaml.safe_load(self.config.read_bytes()))
 
     def write_config(self, config: dict[str, Any]) -> None:
         _write(self.config, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))

@@ -160,4 +160,4 @@ def test_every_suggestion_can_be_pasted_and_changes_a_real_configuration(tmp_pat
 def composed(overrides):
     from tests.support import settings_for
 
-    return settings_for(*overrides).plain()
+    return settings_for(*overrides)

@@ -62,14 +62,14 @@ def test_a_shorthand_beats_the_experiment_s_own_value(cli):
 
 @pytest.mark.parametrize("path", ["my data (1)/é,ü", r"C:\sets\it's", "2024", "a=b [c]"])
 def test_any_path_can_be_given_as_it_is(path):
-    assert settings_for(f"data.root={path}").data.root == path
+    assert settings_for(f"data.root={path}")["data"]["root"] == path
 
 
 def test_choices_that_imply_others():
-    assert settings_for("data.root=x").name == "fast"
-    assert settings_for("model=tiny").backbone.target == "yolov3.models.TinyDarknet"
-    backbone = settings_for("experiment=voc416", "backbone=timm/resnet50.a1_in1k").backbone
-    assert (backbone.name, backbone.pretrained) == ("resnet50.a1_in1k", True)
+    assert settings_for("data.root=x")["name"] == "fast"
+    assert settings_for("model=tiny")["backbone"]["_target_"] == "yolov3.models.TinyDarknet"
+    backbone = settings_for("experiment=voc416", "backbone=timm/resnet50.a1_in1k")["backbone"]
+    assert (backbone["name"], backbone["pretrained"]) == ("resnet50.a1_in1k", True)
 
 
 @pytest.mark.parametrize(("encoding", "start"), [("utf-8", ""), ("utf-8-sig", ""), ("utf-8", "---\n")])

@@ -16,7 +16,7 @@ HEAD = "[convolutional]\nfilters=6\nactivation=linear\n[yolo]\nanchors=4,4\nclas
 
 def through(layers, x):
     """What the head's convolution receives."""
-    network, seen = CfgNetwork([6], NET + layers.replace(" ", "\n") + "\n" + HEAD).eval(), []
+    network, seen = CfgNetwork([6], 1, NET + layers.replace(" ", "\n") + "\n" + HEAD).eval(), []
     network.output_convs()[0].register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     network(x)
     return seen[0][0]

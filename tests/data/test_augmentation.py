@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils.data import DataLoader
 
+from yolov3.data.augment.settings import AugmentSettings
 from yolov3.data.colour import ColourShift
 from yolov3.data.source import DataSource, open_split
 from yolov3.data.train_batches import BatchPlan, TrainBatches
 from yolov3.errors import UserError
 from yolov3.preprocess import preprocess
-from yolov3.settings import AugmentSettings
 from yolov3.spec import Preprocessing
 
 INPUT = Preprocessing(size=(96, 128))

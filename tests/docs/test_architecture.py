@@ -10,9 +10,9 @@ import pytest
 import torch
 
 from tests.support import HEADS, ROOT, read_rows, targets_of
+from yolov3.components import make
 from yolov3.config.compose import Composer
 from yolov3.grid import Grid
-from yolov3.loss import YoloLoss
 from yolov3.runs import RunFolder
 from yolov3.storage.checkpoint import read_contents
 
@@ -24,7 +24,7 @@ BRIEFLY = [
 # Each command gets a fresh process, forked from one that has only imported torch and the rest.
 RUN_COMMANDS = """
 import json, multiprocessing, sys
-import yolov3.analysis.run_report, yolov3.training.fit
+import yolov3.analysis.run_report, yolov3.train
 from yolov3.cli.main import main
 for arguments in json.loads(sys.argv[1]):
     process = multiprocessing.get_context("fork").Process(target=main, args=[arguments])
@@ -81,7 +81,7 @@ def test_the_format_is_trained_on_and_recorded(outputs):
     ],
 )
 def test_the_assigner_takes_the_best_anchor_and_the_good_ones(project, sides, anchors):
-    loss = YoloLoss(Composer(project / "my_conf").settings(["loss=good_anchors"]).loss, HEADS)
+    loss = make(Composer(project / "my_conf").settings(["loss=good_anchors"]).loss)
     grid = Grid(HEADS, [(13, 13), (26, 26), (52, 52)], torch.device("cpu"))
     match = loss.match(torch.zeros(1, len(grid), 6), targets_of([(0, 0, *sides, 0)]), grid)
     assert grid.slots.anchor[match.positive[0]].tolist() == anchors

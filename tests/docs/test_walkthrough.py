@@ -35,12 +35,12 @@ def strips(figure, colour):
 
 
 def test_darknets_positive_is_drawn_in_its_cell_and_strip(walk):
-    figure = pictures.assignment(walk, settings_for("loss=darknet").loss, [0.7], box=0)
+    figure = pictures.assignment(walk, settings_for("loss=darknet")["loss"], [0.7], box=0)
     assert strips(figure, pictures.GREEN) == [[], [[101.3, 192, 106.7, 208]], []]
 
 
 def test_classics_positives_become_negatives_too_as_the_threshold_rises(walk):
-    figure = pictures.assignment(walk, settings_for("loss=classic").loss, [0.2, 0.5], box=0)
+    figure = pictures.assignment(walk, settings_for("loss=classic")["loss"], [0.2, 0.5], box=0)
     counts = {
         colour: list(map(len, strips(figure, colour))) for colour in (pictures.GREEN, pictures.PINK, pictures.ORANGE)
     }

@@ -5,6 +5,7 @@ import torch
 from PIL import Image
 
 from yolov3.models.build import build_model
+from yolov3.models.heads import columns_of
 from yolov3.spec import ModelSpec, Preprocessing
 from yolov3.storage.checkpoint import checkpoint_contents, write_contents
 from yolov3.storage.darknet.official import STOCK_HEADS
@@ -74,7 +75,7 @@ def seeded_model(architecture=NARROW, names=COLOURS, heads=STOCK_HEADS, size=(64
             if isinstance(module, torch.nn.BatchNorm2d):
                 module.weight.uniform_(0.3, 0.7)
                 module.bias.uniform_(0.2, 0.6)
-        for conv in model.network.output_convs():
+        for conv in filter(columns_of, model.network.modules()):
             conv.bias.uniform_(-1, 1)
         blotches = torch.nn.functional.interpolate(torch.rand(8, 3, 12, 12), size, mode="bilinear")
         torch.optim.swa_utils.update_bn([blotches], model.network)

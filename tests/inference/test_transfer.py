@@ -33,13 +33,13 @@ def test_boxes_and_matching_classes_carry_over_to_new_anchors():
     source = seeded_model(names=("cat", "sofa", "dog"))
     heads = [HeadSpec(stride=h.stride, anchors=[(w * 2, s / 3) for w, s in h.anchors]) for h in STOCK_HEADS]
     target = seeded_model(names=("dog", "okapi", "couch", "yak"), heads=heads, seed=1)
-    fresh = target.network.output_convs()[0].weight[6].clone()
+    fresh = target.network.heads[0][1].weight[6].clone()
     text = transfer_weights(source, target)
     assert "kept: dog, couch." in text and "fresh: okapi, yak." in text
     images = probe_batches((64, 96))[0]
     old, new = backend(source)(images), backend(target)(images)
     torch.testing.assert_close(new[..., [0, 1, 2, 3, 4, 5, 7]], old[..., [0, 1, 2, 3, 4, 7, 6]], atol=1e-3, rtol=1e-4)
-    assert torch.equal(target.network.output_convs()[0].weight[6], fresh)
+    assert torch.equal(target.network.heads[0][1].weight[6], fresh)
 
 
 def test_a_wider_centre_range_keeps_boxes_nearly_in_place():

@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional as F
 
 from tests.support import HEADS, ROOT, settings_for, targets_of
-from yolov3.loss import TERMS, YoloLoss
+from yolov3.components import make
 
 REFERENCE = np.load(ROOT / "tests/reference/loss.npz")
 WIDTH, HEIGHT = 320, 256
@@ -19,7 +19,7 @@ def run(preset, threshold):
         images[int(image)].append((*box, label))
     maps = [torch.tensor(REFERENCE[f"logits{head.stride}"], requires_grad=True) for head in HEADS]
     settings = settings_for(f"loss={preset}", f"ignore_threshold={threshold}")
-    loss = YoloLoss(settings.loss, HEADS)(maps, targets_of(*images))
+    loss = make(settings["loss"])(maps, targets_of(*images), HEADS)
     loss.total.backward()
     return loss, maps
 
@@ -56,16 +56,16 @@ def test_darknet_value_is_the_one_its_gradients_imply(threshold):
             )
             expected["cls"] += bce(row[5:], (slope[5:] < 0).double(), reduction="sum")
     for term, value in expected.items():
-        assert float(loss.terms[TERMS.index(term)].sum()) == pytest.approx(float(value) / 3, rel=1e-4), term
+        assert float(loss.terms[term].sum()) == pytest.approx(float(value) / 3, rel=1e-4), term
 
 
 @pytest.mark.parametrize("threshold", [0.5, 0.7])
 def test_classic_values_and_gradients(threshold):
     loss, maps = run("classic", threshold)
-    for head, output, terms in zip(HEADS, maps, loss.terms.T.tolist(), strict=True):
+    for level, (head, output) in enumerate(zip(HEADS, maps, strict=True)):
         total, x, y, w, h, conf, cls = REFERENCE[f"classic_terms{head.stride}_ignore{threshold}"]
-        ours = dict(zip(TERMS, terms, strict=True))
-        found = [sum(terms), ours["xy"], ours["wh"], ours["obj"] + ours["noobj"], ours["cls"]]
+        ours = {name: float(by_head[level]) for name, by_head in loss.terms.items()}
+        found = [sum(ours.values()), ours["xy"], ours["wh"], ours["obj"] + ours["noobj"], ours["cls"]]
         np.testing.assert_allclose(found, [total, 2.5 * (x + y), 2.5 * (w + h), conf, cls], rtol=1e-5)
         expected = REFERENCE[f"classic_grad{head.stride}_ignore{threshold}"]
         np.testing.assert_allclose(output.grad, expected, rtol=1e-3, atol=1e-7)

@@ -9,24 +9,29 @@ import torch
 from safetensors.torch import save_file
 
 from tests.support import settings_for
+from yolov3 import DetectionData
 from yolov3.data.shapes import write_shapes
-from yolov3.data.source import DataSource, open_split
 from yolov3.errors import UserError
+from yolov3.runs import RunFolder
 from yolov3.storage.checkpoint import checkpoint_contents, checkpoint_from
-from yolov3.training.start import starting_model
+from yolov3.training.start import starting_point
 
 
 @pytest.fixture
 def start(tmp_path, monkeypatch):
     """Builds a run's starting model, with an empty cache and a hub that refuses connections."""
     write_shapes(tmp_path / "data", {"train": 4})
-    labels = open_split(DataSource(root=str(tmp_path / "data")))
+    data = DetectionData(tmp_path / "data", val="train")
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"http://127.0.0.1:{closed.getsockname()[1]}/weights"
         monkeypatch.setattr(huggingface_hub, "hf_hub_url", lambda *_: address)
-        yield lambda *overrides: starting_model(settings_for("experiment=voc416", *overrides), labels).model
+        yield (
+            lambda *overrides: (
+                starting_point(settings_for("experiment=voc416", *overrides), data, RunFolder(tmp_path)).model
+            )
+        )
 
 
 def publish(name, cache):

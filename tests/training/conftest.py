@@ -1,11 +1,10 @@
 import pytest
 
 from tests.support import SMALL, settings_for
-from yolov3.cli.jobs import create_job
-from yolov3.config.validate import checked
+from yolov3.config.run_folders import create_run
 from yolov3.data.shapes import write_shapes
 from yolov3.runs import RunFolder
-from yolov3.training.fit import fit
+from yolov3.train import train as train_in
 
 
 @pytest.fixture(scope="session")
@@ -26,9 +25,7 @@ def prepare(tmp_path_factory):
     """Makes a run folder from overrides, without starting it."""
 
     def make(*overrides):
-        folder = RunFolder(tmp_path_factory.mktemp("run"))
-        create_job(settings_for("logger=csv", *overrides), folder)
-        return folder
+        return create_run(settings_for("logger=csv", *overrides), tmp_path_factory.mktemp("run"))[1]
 
     return make
 
@@ -39,7 +36,7 @@ def train(prepare):
 
     def run(*overrides):
         folder = overrides[0] if isinstance(overrides[0], RunFolder) else prepare(*overrides)
-        fit(checked(folder.read_config()), folder)
+        train_in(folder.read_config(), folder)
         return folder
 
     return run

@@ -5,10 +5,13 @@ import os
 import resource
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytorch_lightning as pl
 import torch
+
+from yolov3 import stopping
 
 
 def callback(name, **arguments):
@@ -43,7 +46,8 @@ class Pause(Once):
     """Holds the run until a signal comes; the test waits for the marker file and then sends one."""
 
     def act(self, module):
-        signal.pause()
+        while not stopping.received:
+            time.sleep(0.02)
 
 
 class Crash(Once):
@@ -52,13 +56,13 @@ class Crash(Once):
         self.point = lambda_xy, ignore_threshold
 
     def act(self, module):
-        if self.point in ((None, None), (module.settings.loss.lambda_xy, module.settings.loss.ignore_threshold)):
+        if self.point in ((None, None), (module.loss.terms["xy"][0], module.loss.ignore_threshold)):
             raise RuntimeError("a planned crash")
 
 
 class PoisonClasses(Once):
     def act(self, module):
-        module.network.output_convs()[0].bias.data.view(3, -1)[:, 5:] = torch.nan
+        module.network.heads[0][1].bias.data.view(3, -1)[:, 5:] = torch.nan
 
 
 class FillDisk(Once):

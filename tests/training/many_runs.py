@@ -3,14 +3,13 @@
 import sys
 from pathlib import Path
 
-from yolov3.config.validate import checked
 from yolov3.runs import RunFolder
-from yolov3.training.fit import fit
-from yolov3.training.saving import Interrupted
+from yolov3.stopping import Interrupted
+from yolov3.train import train
 
 if __name__ == "__main__":
     for folder in (RunFolder(Path(name)) for name in sys.argv[1:]):
         try:
-            fit(checked(folder.read_config()), folder)
+            train(folder.read_config(), folder)
         except Interrupted:
-            fit(checked(folder.read_config()), folder)
+            train(folder.read_config(), folder)

@@ -1,17 +1,18 @@
 """These need a GPU. `make gpu` runs them with the GPU benchmark."""
 
 import json
+from functools import partial
 
 import pytest
 import torch
 
 from tests.support import HEADS, finish, settings_for, start_training, targets_of
 from tests.training.faults import callback
+from yolov3.components import make
 from yolov3.errors import UserError
-from yolov3.loss import YoloLoss
 from yolov3.runs import RunFolder
+from yolov3.stopping import Interrupted
 from yolov3.structures import Targets
-from yolov3.training.saving import Interrupted
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 @pytest.mark.parametrize("preset", ["classic", "darknet", "modern"])
 def test_the_loss_equals_the_cpu_s_and_never_waits_for_the_gpu(preset):
     torch.manual_seed(0)
-    loss = YoloLoss(settings_for(f"loss={preset}").loss, HEADS)
+    loss = partial(make(settings_for(f"loss={preset}")["loss"]), heads=HEADS)
     maps = [torch.randn(2, 24, 96 // head.stride, 128 // head.stride) for head in HEADS]
     targets = targets_of([(10, 10, 70, 55, 0), (11, 11, 71, 55, 1), (100, 4, 112, 18, 2)], [])
     on_gpu = [m.cuda().requires_grad_() for m in maps], Targets(*(field.cuda() for field in targets))
@@ -30,7 +31,7 @@ def test_the_loss_equals_the_cpu_s_and_never_waits_for_the_gpu(preset):
         output.total.backward()
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    torch.testing.assert_close(output.terms.cpu(), loss(maps, targets).terms, rtol=1e-4, atol=1e-5)
+    torch.testing.assert_close(output.terms, loss(maps, targets).terms, check_device=False, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize(("precision", "optimizer"), [("auto", "muon"), ("fp16", "adamw"), ("fp32", "sgd")])

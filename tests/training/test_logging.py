@@ -6,9 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.support import finish, read_rows, start_training
+from tests.support import TERMS, finish, read_rows, start_training
 from tests.training.records import values_of, wandb_files, wandb_records
-from yolov3.loss import COUNTS, TERMS
 from yolov3.runs import RunFolder
 
 
@@ -56,7 +55,11 @@ def test_wandb_has_every_number_of_the_csv(default_run, records):
         numbers = {name: float(value) for name, value in row.items() if value and name != "step"}
         assert numbers == {name: logged[int(row["step"])][name] for name in numbers}
     wanted = {f"{section}/{term}" for term in TERMS for section in ("loss", "loss_stride8", "loss_stride32")}
-    wanted |= {f"assignment/{count}" for count in COUNTS} | {"optim/lr", "optim/backbone_lr", "optim/grad_norm"}
+    wanted |= {f"assignment/{count}" for count in ("boxes", "positives", "ignored", "unassigned")} | {
+        "optim/lr",
+        "optim/backbone_lr",
+        "optim/grad_norm",
+    }
     wanted |= {"speed/images_per_second", "speed/data_wait_share", "val/ap", "val/ar100", "val/voc07_map", "val/loss"}
     wanted |= {"speed/val_seconds"}
     assert wanted <= rows[0].keys()

@@ -1,17 +1,21 @@
 import copy
 import math
+from types import SimpleNamespace
 
 import pytest
 import torch
 from torch import nn
 
-from tests.support import SMALL, settings_for
+from tests.support import settings_for
+from yolov3.components import make
 from yolov3.cpu.gradients import use_matrix_gradients
 from yolov3.models import Darknet, YOLOv3
-from yolov3.training.ema import WeightAverage
-from yolov3.training.muon import Muon, orthogonalise
-from yolov3.training.optimizers import automatic_backbone_factor, build_optimizer
-from yolov3.training.schedule import rate_factor, run_length
+from yolov3.training import Muon
+from yolov3.training.callbacks.average import WeightAverage
+from yolov3.training.optimizers import build_optimizer
+from yolov3.training.orthogonalise import orthogonalise
+from yolov3.training.schedules import automatic_epochs
+from yolov3.training.start import Start, is_pretrained
 
 
 def small_network():
@@ -19,10 +23,19 @@ def small_network():
     return YOLOv3([18] * 3, Darknet([0, 0, 1, 1, 1], width=0.06), width=0.06).to(memory_format=torch.channels_last)
 
 
-def groups_by_name(network, *overrides, processes=1, refining=False):
-    settings = settings_for(*overrides)
-    factor = automatic_backbone_factor(settings, refining)
-    optimizer = build_optimizer(network, settings.optimizer, processes, factor, fused=True)
+def module_arguments(*overrides, refining=False):
+    model = SimpleNamespace(spec=SimpleNamespace(class_names=()))
+    return Start(model, refining).module_arguments(settings_for(*overrides))
+
+
+def optimizer_for(network, *overrides, processes=1, refining=False, device="cpu"):
+    module = nn.ModuleDict({"network": network})
+    module.trainer, module.device = SimpleNamespace(world_size=processes, precision="32-true"), torch.device(device)
+    return build_optimizer(module, refining, **module_arguments(*overrides, refining=refining)["optimizer"])
+
+
+def groups_by_name(network, *overrides, **options):
+    optimizer = optimizer_for(network, *overrides, **options)
     groups = {parameter: group for group in optimizer.param_groups for parameter in group["params"]}
     return {name: groups[parameter] for name, parameter in network.named_parameters()}
 
@@ -73,7 +86,8 @@ def test_fused_steps_on_channels_last_kernels_equal_plain_ones(name):
     fast = small_network()
     plain = copy.deepcopy(fast).to(memory_format=torch.contiguous_format)
     for network in (fast, plain):
-        optimizer = build_optimizer(network, settings_for(f"optimizer={name}").optimizer, 1, 1, network is fast)
+        optimizer = optimizer_for(network, f"optimizer={name}", device="cpu" if network is fast else "meta")
+        assert bool(optimizer.defaults["fused"]) == (network is fast)
         generator = torch.Generator().manual_seed(0)
         for _ in range(3):
             for parameter in network.parameters():
@@ -97,7 +111,7 @@ def test_muon_moves_a_matrix_as_torch_s_muon_does(shape):
     start = torch.randn(shape, generator=generator)
     ours, theirs = nn.Parameter(start.clone()), nn.Parameter(start.clone())
     optimizers = [
-        Muon([{"params": [ours], "muon": True}], lr=0.02, betas=(0.9, 0.99), weight_decay=0.05),
+        Muon([{"params": [ours], "kind": "hidden"}], lr=0.02, momentum=0.9, weight_decay=0.05),
         torch.optim.Muon([theirs], lr=0.02, momentum=0.9, weight_decay=0.05),
     ]
     for _ in range(4):
@@ -108,10 +122,10 @@ def test_muon_moves_a_matrix_as_torch_s_muon_does(shape):
     assert (ours - theirs).norm() < 0.05 * (theirs - start).norm()  # theirs works in bf16
 
 
-def factors(*overrides):
-    settings = settings_for(*SMALL, "data.root=x", "data.batch_size=1", "trainer.max_epochs=100", *overrides)
-    length = run_length(settings, images=10, world_size=1)
-    return [rate_factor(step, settings.schedule, length) for step in range(length.steps)]
+def factors(*overrides, steps=1000):
+    optimizer = torch.optim.SGD([nn.Parameter(torch.zeros(1))], lr=1)
+    schedule = make(settings_for(*overrides)["schedule"], optimizer=optimizer, total_steps=steps, steps_per_epoch=10)
+    return [schedule.lr_lambdas[0](step) for step in range(steps)]
 
 
 def test_the_schedules():
@@ -127,32 +141,34 @@ def test_the_schedules():
     ("overrides", "images", "epochs", "frozen"),
     [
         ([], 27, 80, 0),
-        (["backbone=timm/resnet18"], 27, 40, 40),
-        (["backbone=timm/resnet18"], 20_000, 12, 1),
+        (["backbone=timm/resnet18"], 27, 40, "auto"),
+        (["backbone=timm/resnet18"], 20_000, 12, "auto"),
         (["backbone=timm/resnet18", "backbone.pretrained=null"], 27, 80, 0),
         (["backbone=timm/resnet18", "freeze_backbone_epochs=0"], 27, 40, 0),
         (["weights=model.ckpt"], 27, 40, 0),
     ],
 )
 def test_the_fast_recipe_suits_its_length_to_the_start(overrides, images, epochs, frozen):
-    length = run_length(settings_for("data.root=x", *overrides), images, world_size=1)
-    assert (length.epochs, length.frozen_epochs) == (epochs, frozen)
+    assert automatic_epochs(images, is_pretrained(settings_for("data.root=x", *overrides))) == epochs
+    assert module_arguments("data.root=x", *overrides)["freeze_backbone_epochs"] == frozen
 
 
 @pytest.mark.parametrize("steps", [1, 2, 8])
 def test_a_very_short_run_still_reaches_the_full_rate(steps):
-    assert max(factors("schedule=cosine", f"trainer.max_steps={steps}")) > 0.6
+    assert max(factors("schedule=cosine", steps=steps)) > 0.6
 
 
 @pytest.mark.parametrize("steps", [1, 10, 1000])
 def test_the_average_trails_the_weights_by_a_tenth_of_the_run_however_short(steps):
     live = nn.BatchNorm2d(1)
     live.weight.data.fill_(-1e6)
-    average = WeightAverage(live, 0.9998)
-    average.follow(live, torch.device("cpu"))
+    average, module, trainer = WeightAverage(0.9998), SimpleNamespace(network=live), SimpleNamespace(global_step=0)
+    average.setup(trainer, module, "fit")
+    average.on_train_start(trainer, module)
     for step in range(1, steps + 1):
         live.weight.data.fill_(step), live.running_mean.fill_(step)
-        average.update(step)
+        trainer.global_step = step
+        average.on_train_batch_end(trainer)
     for tensor in (average.network.weight, average.network.running_mean):
         assert float(tensor) == pytest.approx(1 + 0.9 * (steps - 1), rel=1e-4)
 

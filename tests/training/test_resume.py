@@ -11,7 +11,7 @@ from tests.training.faults import callback
 from tests.training.records import assert_gone, assert_same_run, wait_for, wandb_files, wandb_records
 from yolov3.errors import UserError
 from yolov3.runs import RunFolder
-from yolov3.training.saving import Interrupted
+from yolov3.stopping import Interrupted
 
 
 def step_of(checkpoint):
@@ -34,7 +34,7 @@ def test_a_run_survives_sigterm_ctrl_c_and_kills(small, train, tmp_path, cli):
         assert step_of(folder.last) == saved and not folder.summary.exists()
         arguments = [f"resume={folder.path}"]
 
-    assert "was killed" in finish(start_training(*arguments), 137)
+    finish(start_training(*arguments), -9)
     assert step_of(folder.last) == 12
     finish(start_training(*arguments, cwd=tmp_path))
     assert_same_run(folder, unbroken)
@@ -70,7 +70,9 @@ def test_a_refining_run_resumes_as_one(trained, scenes, prepare, train):
 
 
 def test_a_full_disk_is_reported_and_leaves_the_previous_checkpoint(small, prepare, train, monkeypatch):
-    monkeypatch.setattr("yolov3.training.saving.BRIEF_SECONDS", 0)  # so that last.ckpt is the next large file
+    monkeypatch.setattr(
+        "yolov3.training.callbacks.checkpoints.BRIEF_SECONDS", 0
+    )  # so that last.ckpt is the next large file
     overrides = [*small, "trainer.check_val_every_n_epoch=3"]
     folder, limits = prepare(*overrides, *callback("FillDisk", step=8)), resource.getrlimit(resource.RLIMIT_FSIZE)
     try:
@@ -108,7 +110,7 @@ def test_epochs_of_one_step_are_saved_as_often_as_asked(small, prepare, train):
 
 @pytest.mark.parametrize(("brief", "validate_every", "saved"), [(1e6, 5, 6), (1e6, 2, 12), (0, 5, 18)])
 def test_brief_epochs_are_saved_if_first_or_validated(small, prepare, train, monkeypatch, brief, validate_every, saved):
-    monkeypatch.setattr("yolov3.training.saving.BRIEF_SECONDS", brief)
+    monkeypatch.setattr("yolov3.training.callbacks.checkpoints.BRIEF_SECONDS", brief)
     length = ["trainer.max_epochs=5", f"trainer.check_val_every_n_epoch={validate_every}"]
     folder = prepare(*small, *length, *callback("Crash", step=20))
     with pytest.raises(RuntimeError, match="planned"):

@@ -16,7 +16,7 @@ CHOICES = [
     f"{group}={name}"
     for group, names in Composer().options().items()
     for name in names
-    if group not in ("data", "sweep", "logger", "trainer")
+    if group not in ("data", "sweep", "logger", "trainer", "debug")
 ]
 
 
@@ -24,6 +24,7 @@ CHOICES = [
 def test_every_shipped_config_trains_and_validates(choice, scenes, train):
     name = choice.split("=")[1]
     narrow = ["model.width=0.06", "backbone.pretrained=null", *["backbone.width=0.06"] * (name != "timm")]
+    narrow += ["experiment=fast"] * (not choice.startswith("experiment"))
     narrow += ["model=tiny"] * (choice == "backbone=tiny")
     data = [f"data.root={scenes}", "data.train=train", "data.val=three", "data.image_size=[64,96]", "data.batch_size=2"]
     folder = train(choice, *narrow, *data, "trainer.max_steps=2", "trainer.accelerator=cpu")

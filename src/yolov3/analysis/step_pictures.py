@@ -11,9 +11,9 @@ from torch import Tensor
 
 from yolov3 import boxes
 from yolov3.analysis.walkthrough import Walkthrough
+from yolov3.components import Part
 from yolov3.draw import draw_boxes
 from yolov3.loss.assigners import anchors_at_centres
-from yolov3.settings import LossSettings
 from yolov3.spec import MAX_STRIDE
 
 GREEN, ORANGE, PINK, BLUE = "#00e08a", "#ff9d00", "#ff5fd2", "#56b4ff"
@@ -68,7 +68,7 @@ def anchors(walk: Walkthrough, box: int) -> Figure:
     return figure
 
 
-def assignment(walk: Walkthrough, loss: LossSettings, thresholds: Sequence[float], box: int) -> Figure:
+def assignment(walk: Walkthrough, loss: Part, thresholds: Sequence[float], box: int) -> Figure:
     """A row for each head and a column for each ignore threshold. The counts are of the whole image."""
     figure, panels = _panels(len(walk.spec.heads), len(thresholds), width=2.8, height=2.9)
     for column, threshold in enumerate(thresholds):

@@ -6,17 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from yolov3.components import Part, make, recipe_of
 from yolov3.data.labels import LabelSet
 from yolov3.grid import Grid, decode, flatten, grid_for
 from yolov3.inference.detections import Detections
-from yolov3.loss import YoloLoss
-from yolov3.loss.criterion import Match
+from yolov3.loss import Match
 from yolov3.models import YOLOv3
 from yolov3.models.build import Model
 from yolov3.models.network import to_input
 from yolov3.postprocess import postprocess
 from yolov3.preprocess import checked_size, preprocess
-from yolov3.settings import LossSettings
 from yolov3.spec import ModelSpec, Postprocessing, Preprocessing
 from yolov3.structures import Placement, Targets, Truth
 
@@ -34,10 +33,10 @@ class Walkthrough:
     logits: Tensor  # [1, slots, 5 + classes]
     decoded: Tensor  # [slots, 5 + classes]
 
-    def match(self, loss: LossSettings, ignore_threshold: float) -> Match:
+    def match(self, loss: Part, ignore_threshold: float) -> Match:
         """The positives and the spared slots, as that loss would choose them in training."""
-        settings = loss.model_copy(update={"ignore_threshold": ignore_threshold})
-        return YoloLoss(settings, self.spec.heads).match(self.logits, self.targets, self.grid)
+        criterion = make(recipe_of(loss) | {"ignore_threshold": ignore_threshold})
+        return criterion.match(self.logits, self.targets, self.grid)
 
     def detect(self, conf: float, iou: float) -> Detections:
         """`iou=1` suppresses nothing."""

@@ -1,1 +1,1 @@
-"""From a command line to checked settings: shorthands, composition by Hydra, and validation."""
+"""From a command line to a run's folder: shorthands, composition by Hydra, and checks against signatures."""

@@ -1,5 +1,6 @@
 """Composing a configuration from conf/ and the user's own folder."""
 
+import copy
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,45 +8,64 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import hydra
 import yaml
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra._internal.sources_registry import SourcesRegistry
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra._internal.utils import create_config_search_path
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import JobRuntime, setup_globals
 from hydra.errors import HydraException, MissingConfigException
 from hydra.plugins.config_source import ConfigResult
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from yolov3.config.overrides import key_of, with_implied
-from yolov3.config.validate import checked, dotted_keys
+from yolov3.config.overrides import CONF, LOSS_KEYS, implied_by, key_of, quoted
 from yolov3.errors import UserError, did_you_mean
-from yolov3.settings import LossSettings, RunSettings
 
-_PACKAGED = Path(__file__).parents[1] / "conf"
-CONF = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "conf"  # a wheel, or a checkout
+RUN_FOLDER = "<run folder>"  # what ${output_dir} stands for until the folder is made
+NETWORK = ("backbone", "neck", "head", "model")
+_PARSED: dict[tuple[Path, str], ConfigResult] = {}
 
 
-class UserFolder(FileConfigSource):
-    """Reads `--config-dir`. Hydra's own reader misses a `# @package` line after a byte order mark or `---`."""
+class ConfFolder(FileConfigSource):
+    """Hydra's reader of a folder, which also has a file for each `backbone=timm/NAME`, and finds a `# @package` line
+    after a byte order mark or `---`."""
 
     @staticmethod
     def scheme() -> str:
         return "user"
 
+    def is_config(self, config_path: str) -> bool:
+        return super().is_config(re.sub(r"^(backbone/timm)/.+", r"\1", config_path))
+
     def load_config(self, config_path: str) -> ConfigResult:
-        result = super().load_config(config_path)
-        text = Path(self.path, self._normalize_file_name(config_path)).read_text("utf-8-sig").removeprefix("---")
-        return replace(result, header=self._get_header_dict(text))
+        if config_path.startswith("backbone/timm/"):
+            result = self.load_config("backbone/timm")
+            OmegaConf.update(result.config, "name", config_path.removeprefix("backbone/timm/"))
+            return result
+        file = Path(self.path, self._normalize_file_name(config_path))
+        text = file.read_text("utf-8-sig")
+        if (file, text) not in _PARSED:  # a sweep composes the same files for each of its points
+            header = self._get_header_dict(text.removeprefix("---"))
+            _PARSED[file, text] = replace(super().load_config(config_path), header=header)
+        return copy.deepcopy(_PARSED[file, text])
 
 
-SourcesRegistry.instance().register(UserFolder)
+SourcesRegistry.instance().register(ConfFolder)
 
 
 class Composer:
+    """`Composer().settings(["loss=classic"])` is what `yolov3 train loss=classic --cfg job` prints."""
+
     def __init__(self, config_dir: Path | None = None) -> None:
-        self.folders = [CONF]
-        self.search_path: list[str] = []
+        version.setbase("1.3")
+        setup_globals()
+        JobRuntime().set("name", "yolov3")
+        self.loader = ConfigLoaderImpl(create_config_search_path(f"user://{CONF}"))
+        self.folders, self.search_path = [CONF], list[str]()
         if config_dir:
             if not config_dir.is_dir():
                 raise UserError(f"--config-dir {config_dir}: no such folder.")
@@ -53,17 +73,39 @@ class Composer:
                 if (built_in := CONF / file.relative_to(config_dir)).exists() and not built_in.samefile(file):
                     raise UserError(f"{file} has the name of a built-in file, so Hydra would ignore it. Rename it.")
             self.folders.append(config_dir)
-            location = QuotedString(f"user://{config_dir.resolve()}", Quote.single).with_quotes()
-            self.search_path = [f"hydra.searchpath=[{location}]"]
+            self.search_path = [f"hydra.searchpath=[{quoted(f'user://{config_dir.resolve()}')}]"]
 
-    def compose(self, overrides: Sequence[str], with_hydra: bool = False) -> DictConfig:
-        with self._explained(overrides), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-            return hydra.compose("config", [*self.search_path, *with_implied(overrides)], with_hydra)
-
-    def settings(self, overrides: Sequence[str]) -> RunSettings:
-        config = self.compose(overrides)
+    def compose(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
+        """As Hydra has it: unresolved, and with its own `hydra` node."""
         with self._explained(overrides):
-            return settings_from(config, overrides)
+            return self.loader.load_configuration(
+                "config", [*self.search_path, *implied_by(overrides), *overrides], mode
+            )
+
+    def values(self, overrides: Sequence[str], config: DictConfig | None = None) -> dict[str, Any]:
+        """Resolved and checked, as plain data. `config` saves composing them again."""
+        config = config or self.compose(overrides)
+        if "experiment" in config:
+            raise UserError("An experiment's file must begin with the line: # @package _global_")
+        job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        referred_to = set(re.findall(r"\$\{(\w+)", OmegaConf.to_yaml(job)))
+        callers_config, output_dir = HydraConfig.instance().cfg, job.output_dir
+        job.output_dir = config.hydra.runtime.output_dir = RUN_FOLDER
+        HydraConfig.instance().set_config(config)  # for ${hydra:...}
+        try:
+            with self._explained(overrides):
+                values: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
+        finally:
+            HydraConfig.instance().cfg = callers_config
+        values["output_dir"], overridden = output_dir, {key_of(override) for override in overrides}
+        if values["weights"]:
+            _yield_to_weights(values, overridden)
+        from yolov3.config.check import checked  # it imports torch, which most typos are found without
+
+        return checked(values, overridden, referred_to)
+
+    def settings(self, overrides: Sequence[str]) -> DictConfig:
+        return OmegaConf.create(self.values(overrides))
 
     def options(self) -> dict[str, list[str]]:
         """The names that each group offers."""
@@ -79,7 +121,9 @@ class Composer:
         except MissingMandatoryValue as error:
             raise UserError(f"{error.full_key} is not set. Add {error.full_key}=... to the command.") from error
         except MissingConfigException as error:
-            group, _, name = (error.missing_cfg_file or "").partition("/")
+            group, _, name = (error.missing_cfg_file or "").rpartition("/")
+            if group.startswith("hydra/") and (extra := name.partition("_")[0]) in ("submitit", "optuna"):
+                raise UserError(f'{group}={name} needs: pip install "yolov3-lightning[{extra}]"') from error
             if not (names := self.options().get(group)):
                 raise UserError(str(error).splitlines()[0]) from error
             timm = ", or timm/NAME" if group == "backbone" else ""
@@ -89,35 +133,29 @@ class Composer:
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, OSError, ValueError) as error:
             if not (unknown := re.match(r"Could not override '(.+?)'\.", str(error))):
                 raise UserError(f"The configuration cannot be composed: {error}") from error
-            groups = self.options()
-            chosen = [
-                override for override in with_implied(overrides) if key_of(override) in groups.keys() - {unknown[1]}
-            ]
-            known = [
-                *dotted_keys(OmegaConf.to_container(self.compose(chosen))),
-                *groups,
-                *LossSettings.model_fields,
-                "resume",
-            ]
-            raise UserError(f"There is no setting {unknown[1]}.{_nearest(unknown[1], known)}") from error
+            raise UserError(self._no_such_key(unknown[1], overrides)) from error
+
+    def _no_such_key(self, key: str, overrides: Sequence[str]) -> str:
+        groups = self.options()
+        chosen = [o for o in [*implied_by(overrides), *overrides] if key_of(o) in groups.keys() - {key}]
+        values: Any = OmegaConf.to_container(self.compose(chosen))
+        known = [name for name in (*dotted_keys(values), *groups, *LOSS_KEYS, "resume") if not name.startswith("hydra")]
+        # A key may also have been given without its group, or under the wrong one.
+        same_name = [name for name in known if name != key and name.split(".")[-1] == key.split(".")[-1]]
+        hint = f" Did you mean {same_name[0]}?" if same_name else did_you_mean(key, known)
+        adding = f" If its class takes that argument, add it with a plus: +{key}=..." if "." in key else ""
+        return f"There is no setting {key} in the chosen files.{hint}{adding}"
 
 
-def settings_from(config: DictConfig, overrides: Sequence[str]) -> RunSettings:
-    values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    if values.get("weights"):
-        _yield_to_weights(values, {key_of(override) for override in overrides})
-    return checked(values)
-
-
-def _nearest(key: str, known: list[str]) -> str:
-    """Also finds a key that was given without its group, or under the wrong one."""
-    same_name = [own for own in known if own.split(".")[-1] == key.split(".")[-1]]
-    return f" Did you mean {same_name[0]}?" if same_name else did_you_mean(key, known)
+def dotted_keys(values: Any, prefix: str = "") -> Iterator[str]:
+    for key, value in values.items() if isinstance(values, dict) else ():
+        yield f"{prefix}{key}"
+        yield from dotted_keys(value, f"{prefix}{key}.")
 
 
 def _yield_to_weights(values: dict[str, Any], overridden: set[str]) -> None:
     """The loaded model supplies the network, so the saved configuration must not claim another."""
-    if clashing := sorted(key for key in overridden - {"model.anchors"} if key.split(".")[0] in ("backbone", "model")):
+    if clashing := sorted(key for key in overridden - {"model.anchors"} if key.split(".")[0] in NETWORK):
         raise UserError(f"weights= supplies the network, so {', '.join(clashing)} would have no effect.")
-    values["backbone"] = None
-    values["model"] = {"anchors": values["model"]["anchors"] if "model.anchors" in overridden else "keep"}
+    anchors = values["model"]["anchors"] if "model.anchors" in overridden else "keep"
+    values.update(dict.fromkeys(NETWORK), model={"anchors": anchors})

@@ -13,6 +13,13 @@ PIXELS_AT_ONCE = 4096  # few enough for the cache to hold their transforms, and 
 _WINOGRAD = winograd.Winograd(tile=4)
 
 
+def use_usual_gradients(network: nn.Module) -> None:
+    """Undoes `use_matrix_gradients`."""
+    for layer in network.modules():
+        if isinstance(layer, _WinogradConv | _PatchesConv):
+            layer.__class__ = nn.Conv2d  # type: ignore[assignment]
+
+
 def use_matrix_gradients(network: nn.Module) -> None:
     for layer in network.modules():
         if type(layer) is nn.Conv2d and layer.in_channels >= FEWEST_CHANNELS:

@@ -22,7 +22,6 @@ from yolov3.data.problems import Problem, describe
 from yolov3.data.shapes import shapes_folder
 from yolov3.data.split_names import UNSPLIT, role
 from yolov3.errors import UserError
-from yolov3.settings import DataSettings
 from yolov3.spec import Record
 
 SHAPES = "@shapes"
@@ -60,10 +59,6 @@ class DataSource(Record):
     @classmethod
     def _known(cls, encoding: str) -> str:
         return checked_encoding(encoding)
-
-    @classmethod
-    def of(cls, settings: DataSettings) -> Self:
-        return cls(**settings.model_dump(include=set(cls.model_fields)))
 
     @property
     def roots(self) -> list[str]:

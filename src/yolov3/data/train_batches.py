@@ -11,11 +11,11 @@ import torch
 from torch.utils.data import Dataset
 
 from yolov3.data.augment.geometry import LoadedImage, Sample, compose, mixup
+from yolov3.data.augment.settings import AugmentSettings
 from yolov3.data.augment.transforms import Transforms
 from yolov3.data.labels import LabelSet
 from yolov3.preprocess import fitted_size, resize
 from yolov3.ranks import usable_cores
-from yolov3.settings import AugmentSettings
 from yolov3.spec import MAX_STRIDE, Preprocessing
 from yolov3.structures import Size, Targets, TrainBatch
 
@@ -97,7 +97,7 @@ class TrainBatches(Dataset[TrainBatch]):
         return min(height, size[0]), min(width, size[1])
 
     def _read(self, index: int) -> np.ndarray:
-        return resize(self.labels.image(index), self._loaded_size(index))
+        return resize(self.labels.image(index, self.preprocessing.tones), self._loaded_size(index))
 
     def _source(self, index: int) -> LoadedImage:
         image = self._cache[index] if self._cache else self._read(index)

@@ -1,16 +1,18 @@
-"""The three-scale loss: an assigner picks positives, an ignore rule spares slots, and one criterion scores them."""
+"""The three-scale loss: an assigner picks positives, an ignore rule spares slots, and named terms score the match."""
 
 from yolov3.loss.assigners import NO_SLOT, Assigner, BestAnchor, BestAnchorPerHead, BestPredictions
-from yolov3.loss.criterion import COUNTS, TERMS, LossOutput, YoloLoss
+from yolov3.loss.criterion import LossOutput, YoloLoss
+from yolov3.loss.match import Match
+from yolov3.loss.terms import FocalObjectness
 
 __all__ = [
-    "COUNTS",
     "NO_SLOT",
-    "TERMS",
     "Assigner",
     "BestAnchor",
     "BestAnchorPerHead",
     "BestPredictions",
+    "FocalObjectness",
     "LossOutput",
+    "Match",
     "YoloLoss",
 ]

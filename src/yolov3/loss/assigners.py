@@ -3,10 +3,12 @@
 from typing import Protocol
 
 import torch
+from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional as F
 
 from yolov3 import boxes
+from yolov3.components import Recorded
 from yolov3.grid import Grid
 from yolov3.structures import Targets
 
@@ -42,17 +44,17 @@ class BestAnchorPerHead:
         slots, likeness = anchors_at_centres(targets, grid)
         sizes = [len(head.anchors) for head in grid.heads]
         by_head = zip(slots.split(sizes, 2), likeness.split(sizes, 2), strict=True)
-        return torch.cat([own.gather(2, like.argmax(2, keepdim=True)) for own, like in by_head], dim=2)
+        return torch.cat([part.gather(2, like.argmax(2, keepdim=True)) for part, like in by_head], dim=2)
 
 
-class BestPredictions:
+class BestPredictions(Recorded):
     """The `top_k` slots near a box that already predict it best, by IoU^iou_power * sqrt(objectness * class).
 
     Candidates are all anchors in the four cells around the centre, where `scale_x_y` lets them reach it.
     A slot that several boxes want goes to the one it overlaps most.
     """
 
-    def __init__(self, top_k: int = 10, iou_power: float = 6.0) -> None:
+    def __init__(self, top_k: PositiveInt = 10, iou_power: NonNegativeFloat = 6.0) -> None:
         self.top_k, self.iou_power = top_k, iou_power
 
     def __call__(self, logits: Tensor, targets: Targets, grid: Grid) -> Tensor:

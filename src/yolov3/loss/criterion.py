@@ -1,129 +1,127 @@
-"""The loss terms. Shapes never depend on values, so a step does not wait for the device."""
+"""The criterion: it matches predictions to boxes, computes each term, and adds them up by their weights."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Annotated, Any, Literal, NamedTuple
 
 import torch
-from torch import Tensor
-from torch.nn import functional as F
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor, nn
 
-from yolov3 import boxes
-from yolov3.components import instantiate
+from yolov3.components import Part, Recorded, instantiate, make, recipe_of, target_of
+from yolov3.errors import UserError
 from yolov3.grid import Grid, flatten, grid_for
-from yolov3.loss.assigners import Assigner
+from yolov3.loss import terms as usual
+from yolov3.loss.assigners import Assigner, BestAnchor
 from yolov3.loss.ignore import IGNORE_RULES
-from yolov3.settings import LossSettings
+from yolov3.loss.match import Match
+from yolov3.signatures import Share
 from yolov3.spec import HeadSpec
 from yolov3.structures import Targets
 
-TERMS = ("xy", "wh", "iou", "obj", "cls", "noobj")
-COUNTS = ("boxes", "positives", "ignored", "unassigned")
+Term = Callable[[Match], Tensor]
 
 
 class LossOutput(NamedTuple):
     total: Tensor
-    terms: Tensor  # [TERMS, heads], weighted, so that they add up to the total
-    counts: Tensor  # [COUNTS], per image
+    terms: dict[str, Tensor]  # weighted, so that they add up to the total; [heads], or one number
+    counts: dict[str, Tensor]  # for an image
+
+    @classmethod
+    def of(cls, result: "LossOutput | Mapping[str, Tensor] | Tensor") -> "LossOutput":
+        """A criterion may also return just its total, or just its terms by name."""
+        if isinstance(result, Mapping):
+            total = torch.stack([term.sum() for term in result.values()]).sum()
+            return cls(total, {name: term.detach() for name, term in result.items()}, {})
+        return cls(result, {}, {}) if isinstance(result, Tensor) else result
 
 
-class Match(NamedTuple):
-    """The assigner's claims, settled. A claim is one of the k entries of a box."""
+class YoloLoss(Recorded, nn.Module):
+    """The three-scale loss. The defaults are Darknet's, and docs/losses.md has the formulas.
 
-    slot: Tensor  # [batch, claims]; 0 where the claim is unused
-    used: Tensor  # [batch, claims] bool
-    winner: Tensor  # [batch, claims]: the claim that holds this claim's slot
-    won: Tensor  # [batch, claims] bool
-    positive: Tensor  # [batch, slots] bool
-    spared: Tensor  # [batch, slots] bool: not in the background term
+    Args:
+        assigner: Chooses each box's positive slots.
+        ignore, ignore_threshold: Which other slots are spared from the background term.
+        reduction: Whether a term's sum is divided by the images, or by each head's slots in the batch.
+        box_terms: "darknet" weighs small boxes more, and halves the size term.
+        objectness: Whether a positive's objectness is taught 1 or its IoU.
+        scale_x_y: How many cells wide the range of a predicted centre is. The model keeps it.
+        lambda_xy, ...: The weights of the usual terms.
+        terms: More terms by name: each a function or module that takes a `Match`, or a recipe for one with its
+            `weight`. A usual term's name replaces that term, and None removes it.
 
-
-class YoloLoss:
-    def __init__(self, settings: LossSettings, heads: Sequence[HeadSpec]) -> None:
-        self.settings, self.heads = settings, tuple(heads)
-        self.assigner: Assigner = instantiate(settings.assigner.model_dump())
-
-    def __call__(self, maps: Sequence[Tensor], targets: Targets) -> LossOutput:
-        with torch.autocast(maps[0].device.type, enabled=False):
-            logits, grid = flatten(maps, self.heads), grid_for(maps, self.heads)
-            match = self.match(logits, targets, grid)
-            objectness, rows = _pick(logits, match.slot)
-            head_won = (grid.head_of_slot[match.slot][..., None] == grid.head_numbers) & match.won[..., None]
-            positives = self._positive_terms(rows, targets, grid, match).flatten(1) @ head_won.flatten(0, 1).float()
-            background = (F.softplus(objectness) * ~match.spared).sum(0)
-            negatives = torch.stack([part.sum() for part in background.split(grid.slots_per_head)])
-            terms = self._reduce([*positives, negatives], head_won.sum((0, 1)), logits, grid)
-            return LossOutput(terms.sum(), terms.detach(), _counts(targets, match))
-
-    @torch.no_grad()
-    def match(self, logits: Tensor, targets: Targets, grid: Grid) -> Match:
-        claimed = self.assigner(logits, targets, grid)
-        used = ((claimed >= 0) & (targets.labels >= 0)[..., None]).flatten(1)
-        slot = claimed.flatten(1) * used
-        number = torch.arange(slot.shape[1], device=slot.device)
-        # The highest-numbered claim holds a slot. A maximum, unlike a plain scatter, is the same in any order.
-        holder = slot.new_full(logits.shape[:2], -1).scatter_reduce(1, slot, torch.where(used, number, -1), "amax")
-        winner, positive = holder.gather(1, slot).clamp(min=0), holder >= 0
-        spared = IGNORE_RULES[self.settings.ignore](logits, targets, grid, positive, self.settings.ignore_threshold)
-        return Match(slot, used, winner, used & (winner == number), positive, spared)
-
-    def _positive_terms(self, rows: Tensor, targets: Targets, grid: Grid, match: Match) -> Tensor:
-        """The first five TERMS of every claim, won or not: [5, batch, claims]."""
-        k = match.slot.shape[1] // targets.labels.shape[1]
-        xyxy, labels, weights = (field.repeat_interleave(k, dim=1) for field in targets)
-        box_logits, objectness, class_logits = rows.split([4, 1, rows.shape[2] - 5], dim=2)
-        slots = grid.slots.at(match.slot)
-        predicted = slots.decode(box_logits)
-
-        true_xy, true_wh = slots.encode(xyxy)
-        xy = _bce(box_logits[..., :2], true_xy.clamp(0, 1))
-        wh = (box_logits[..., 2:] - true_wh).square().sum(-1)
-        if self.settings.box_terms == "darknet":
-            favour_small = 2 - boxes.area(boxes.sides(xyxy)) / grid.input_area
-            xy, wh = xy * favour_small, wh * favour_small / 2
-        iou = 1 - boxes.complete_iou(predicted, xyxy)
-
-        quality = boxes.iou(predicted.detach(), xyxy) if self.settings.objectness == "iou" else torch.ones_like(iou)
-        obj = _bce(objectness, quality[..., None])
-        cls = _bce(class_logits, self._class_targets(labels, match, class_logits.shape[2]))
-        return torch.stack([xy, wh, iou, obj, cls]) * weights
-
-    def _class_targets(self, labels: Tensor, match: Match, classes: int) -> Tensor:
-        """[batch, claims, classes]. A claim that lost its slot still adds its class to the winner's."""
-        smoothing = self.settings.label_smoothing
-        targets = torch.full((len(labels), labels.shape[1] * classes), smoothing, device=labels.device)
-        position = match.winner * classes + labels.clamp(min=0)
-        return targets.scatter_reduce_(1, position, match.used * (1 - smoothing), "amax").unflatten(1, (-1, classes))
-
-    def _reduce(self, sums: list[Tensor], positives: Tensor, logits: Tensor, grid: Grid) -> Tensor:
-        """Each term's sums by head, to weighted means [TERMS, heads]."""
-        s = self.settings
-        images, classes = len(logits), logits.shape[2] - 5
-        weights = (s.lambda_xy, s.lambda_wh, s.lambda_iou, s.lambda_conf, s.lambda_cls, s.lambda_conf * s.lambda_noobj)
-        divisors: dict[str, Tensor | int] = dict.fromkeys(TERMS, images)
-        if s.reduction == "head_mean":
-            divisors = dict.fromkeys(TERMS, images * grid.head_sizes)
-            divisors["cls"] = (positives * classes).clamp(min=1)
-        return torch.stack([total * w / divisors[term] for term, total, w in zip(TERMS, sums, weights, strict=True)])
-
-
-def _pick(logits: Tensor, claimed: Tensor) -> tuple[Tensor, Tensor]:
-    """Every slot's objectness [batch, slots], and the claimed slots' logits [batch, claims, 5 + classes].
-
-    In one gather, because each costs the backward pass a tensor as large as all the logits.
+    Example:
+        >>> loss = YoloLoss(lambda_xy=2.5, terms={"mine": my_term})
+        >>> loss(network(images), targets, spec.heads).total.backward()
     """
-    images, slots, width = logits.shape
-    objectness = torch.arange(4, slots * width, width, device=logits.device).expand(images, -1)
-    rows = (claimed[..., None] * width + torch.arange(width, device=logits.device)).flatten(1)
-    picked = logits.flatten(1).gather(1, torch.cat([objectness, rows], dim=1))
-    return picked[:, :slots], picked[:, slots:].unflatten(1, (-1, width))
+
+    def __init__(
+        self,
+        assigner: Part = BestAnchor,
+        ignore: Literal["anchor_shape", "predicted_box"] = "predicted_box",
+        ignore_threshold: Share = 0.7,
+        reduction: Literal["per_image", "head_mean"] = "per_image",
+        box_terms: Literal["plain", "darknet"] = "darknet",
+        objectness: Literal["one", "iou"] = "one",
+        scale_x_y: Annotated[float, Field(ge=1)] = 1.0,
+        label_smoothing: Annotated[float, Field(ge=0, lt=0.5)] = 0.0,
+        lambda_xy: NonNegativeFloat = 1.0,
+        lambda_wh: NonNegativeFloat = 1.0,
+        lambda_iou: NonNegativeFloat = 0.0,
+        lambda_conf: NonNegativeFloat = 1.0,
+        lambda_noobj: NonNegativeFloat = 1.0,
+        lambda_cls: NonNegativeFloat = 1.0,
+        terms: Mapping[str, Part | None] | None = None,
+    ) -> None:
+        super().__init__()
+        self.assigner: Assigner = assigner if inspect.isfunction(assigner) else make(assigner)
+        self.ignore, self.ignore_threshold = IGNORE_RULES[ignore], ignore_threshold
+        self.reduction, self.scale_x_y = reduction, scale_x_y
+        self.terms: dict[str, tuple[float, Term]] = {
+            "xy": (lambda_xy, partial(usual.centre, favour_small=box_terms == "darknet")),
+            "wh": (lambda_wh, partial(usual.size, favour_small=box_terms == "darknet")),
+            "iou": (lambda_iou, usual.overlap),
+            "obj": (lambda_conf, partial(usual.objects, towards_iou=objectness == "iou")),
+            "cls": (lambda_cls, partial(usual.classes, smoothing=label_smoothing)),
+            "noobj": (lambda_conf * lambda_noobj, usual.background),
+        }
+        for name, term in (terms or {}).items():
+            usual_weight, _ = self.terms.pop(name, (1.0, None))
+            if isinstance(term, Mapping):
+                self.terms[name] = weighted_term(**{"weight": usual_weight} | recipe_of(term))
+            elif term is not None:
+                self.terms[name] = usual_weight, make(term) if isinstance(term, type) else term
+        # Registered, so that a term's own parameters are trained, moved and saved.
+        self.layers = nn.ModuleList(term for _, term in self.terms.values() if isinstance(term, nn.Module))
+
+    def forward(self, maps: Sequence[Tensor], targets: Targets, heads: Sequence[HeadSpec]) -> LossOutput:
+        with torch.autocast(maps[0].device.type, enabled=False):
+            match = self.match(flatten(maps, heads), targets, grid_for(maps, heads))
+            terms = {name: self._mean(name, weight * term(match), match) for name, (weight, term) in self.terms.items()}
+            return LossOutput.of(terms)._replace(counts=match.counts())
+
+    def match(self, logits: Tensor, targets: Targets, grid: Grid) -> Match:
+        with torch.no_grad():
+            claimed = self.assigner(logits, targets, grid)
+        spare = partial(self.ignore, logits, targets, grid, threshold=self.ignore_threshold)
+        return Match(logits, targets, grid, claimed, spare)
+
+    def _mean(self, name: str, sums: Tensor, match: Match) -> Tensor:
+        if not sums.ndim:  # the term has averaged itself
+            return sums
+        if sums.shape != match.grid.head_sizes.shape:
+            raise UserError(
+                f"The loss term {name} returns the shape {list(sums.shape)}. Return match.over_positives(...), "
+                "match.over_negatives(...) or one number."
+            )
+        if self.reduction == "per_image":
+            return sums / len(match.logits)
+        if name == "cls":
+            return sums / (match.head_won.sum((0, 1)) * match.class_logits.shape[2]).clamp(min=1)
+        return sums / (len(match.logits) * match.grid.head_sizes)
 
 
-def _bce(logits: Tensor, targets: Tensor) -> Tensor:
-    return F.binary_cross_entropy_with_logits(logits, targets, reduction="none").sum(-1)
-
-
-def _counts(targets: Targets, match: Match) -> Tensor:
-    real = targets.labels >= 0
-    has_slot = match.won.unflatten(1, (real.shape[1], -1)).any(2)
-    masks = (real, match.won, match.spared & ~match.positive, real & ~has_slot)
-    return torch.stack([mask.sum() for mask in masks]) / len(real)
+def weighted_term(*, weight: NonNegativeFloat = 1.0, **recipe: Any) -> tuple[float, Term]:
+    """A class is built with the recipe's other keys, and a function is called with them."""
+    return weight, instantiate(recipe | {"_partial_": not inspect.isclass(target_of(recipe))})

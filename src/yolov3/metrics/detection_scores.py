@@ -20,7 +20,7 @@ class DetectionScores(Metric):
     full_state_update = False
 
     def __init__(self, class_names: Sequence[str]) -> None:
-        # torchmetrics' arrays sync cannot join an empty rank's state to the others', so `evaluation` gathers instead.
+        # torchmetrics' own sync cannot join an empty rank's state to the others', so `evaluation` gathers instead.
         # Its cache is off because a rank that answered from it would leave the others waiting.
         super().__init__(sync_on_compute=False, compute_with_cache=False)
         self.class_names = tuple(class_names)

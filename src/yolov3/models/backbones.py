@@ -1,13 +1,16 @@
 """Darknet's backbones."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 from torch import Tensor, nn
 
+from yolov3.components import Recorded
 from yolov3.models.blocks import ConvBlock, MaxPool, Normalise, Residual, scaled
 
 
-class Backbone(nn.Module):
+class Backbone(Recorded, nn.Module):
     """Takes RGB in 0..1 and returns feature maps, finest first, each half the size of the one before."""
 
     channels: Sequence[int]
@@ -25,10 +28,10 @@ class Darknet(Backbone):
 
     def __init__(
         self,
-        units: Sequence[int] = (1, 2, 8, 8, 4),
-        width: float = 1.0,
-        depth: float = 1.0,
-        slope: float = 0.1,
+        units: Annotated[Sequence[NonNegativeInt], Field(min_length=4, max_length=5)] = (1, 2, 8, 8, 4),
+        width: PositiveFloat = 1.0,
+        depth: PositiveFloat = 1.0,
+        slope: NonNegativeFloat = 0.1,
         normalise: dict[str, list[float]] | None = None,
     ) -> None:
         super().__init__()
@@ -56,7 +59,7 @@ class TinyDarknet(Backbone):
 
     strides = (16, 32)
 
-    def __init__(self, width: float = 1.0) -> None:
+    def __init__(self, width: PositiveFloat = 1.0) -> None:
         super().__init__()
         widths = [3, *(scaled(16 << layer, width) for layer in range(7))]
         self.channels = (widths[5], widths[7])

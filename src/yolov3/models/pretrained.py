@@ -55,7 +55,7 @@ def copy_weights(source: nn.Module, backbone: Backbone) -> None:
 
 def check_fit(name: str, backbone: Backbone) -> None:
     """Refuse weights for another network, before they are downloaded."""
-    shapes = [[tensor.shape for tensor in own.state_dict().values()] for own in (timm_features(name), backbone)]
+    shapes = [[tensor.shape for tensor in model.state_dict().values()] for model in (timm_features(name), backbone)]
     if not isinstance(backbone, Darknet | TimmBackbone) or shapes[0] != shapes[1]:
         raise UserError(
             f"The weights timm/{name} do not fit this backbone. ImageNet weights exist for the full-size "

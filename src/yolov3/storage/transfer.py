@@ -1,33 +1,53 @@
 """Starting a model from one that was trained on other classes."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import nn
 
 from yolov3.class_names import listing, match_classes
+from yolov3.console import say
 from yolov3.errors import UserError
-from yolov3.models.build import Model
+from yolov3.models.build import Model, build_model
+from yolov3.models.heads import columns_of
 from yolov3.spec import HeadSpec
+
+
+def adapted(source: Model, class_names: Sequence[str], scale_x_y: float | None = None) -> Model:
+    """`source` itself if it has these classes and this centre range, and otherwise a model that starts from it."""
+    heads = tuple(head.model_copy(update={"scale_x_y": scale_x_y or head.scale_x_y}) for head in source.spec.heads)
+    spec = source.spec.model_copy(update={"class_names": tuple(class_names), "heads": heads})
+    if spec == source.spec:
+        return source
+    target = build_model(spec)
+    say(transfer_weights(source, target))
+    return target
 
 
 @torch.no_grad()
 def transfer_weights(source: Model, target: Model) -> str:
     """Copy all that carries over into `target`, which has the same architecture. Returns what to tell the user."""
-    old_convs, new_convs = source.network.output_convs(), target.network.output_convs()
-    outputs = tuple(f"{name}." for name, module in target.network.named_modules() if module in new_convs)
-    old, new = (
-        {key: tensor for key, tensor in model.network.state_dict().items() if not key.startswith(outputs)}
-        for model in (source, target)
-    )
-    if {key: tensor.shape for key, tensor in old.items()} != {key: tensor.shape for key, tensor in new.items()}:
-        raise UserError("The starting weights are for another architecture than the model being trained.")
     if [len(head.anchors) for head in source.spec.heads] != [len(head.anchors) for head in target.spec.heads]:
         raise UserError("The starting weights have another number of anchors a head than the model being trained.")
-    target.network.load_state_dict(old, strict=False)
+    old, new = source.network.state_dict(), target.network.state_dict()
+    outputs = {name: layer for name, layer in target.network.named_modules() if columns_of(layer)}
+    hidden = {key for key in new if key.rpartition(".")[0] not in outputs}
+    resized = {key for key in hidden & old.keys() if old[key].shape != new[key].shape}
+    if old.keys() != new.keys() or any(not key.startswith("heads.") for key in resized):
+        raise UserError("The starting weights are for another architecture than the model being trained.")
+    target.network.load_state_dict({key: old[key] for key in hidden - resized}, strict=False)
+    if not outputs:
+        return (
+            "Loaded every layer whose shape has not changed. Its head does not use `output_conv`, so its outputs "
+            "were not matched to the classes or the anchors."
+        )
 
     names = target.spec.class_names
     matches = match_classes(names, source.spec.class_names)
-    for layers in zip(old_convs, new_convs, source.spec.heads, target.spec.heads, strict=True):
-        _transfer_rows(*layers, matches)
+    for position, (name, layer) in enumerate(outputs.items()):
+        level = position * len(target.spec.heads) // len(outputs)  # every head has as many
+        heads = source.spec.heads[level], target.spec.heads[level]
+        _transfer_rows(source.network.get_submodule(name), layer, *heads, matches)
 
     kept = [name for index, name in enumerate(names) if index in matches]
     fresh = [name for index, name in enumerate(names) if index not in matches]
@@ -38,15 +58,17 @@ def transfer_weights(source: Model, target: Model) -> str:
 
 
 def _transfer_rows(
-    old: nn.Conv2d, new: nn.Conv2d, old_head: HeadSpec, new_head: HeadSpec, matches: dict[int, int]
+    old: nn.Module, new: nn.Module, old_head: HeadSpec, new_head: HeadSpec, matches: dict[int, int]
 ) -> None:
-    anchors = len(new_head.anchors)
-    new_rows, old_rows = ([*range(5), *(5 + label for label in side)] for side in (matches, matches.values()))
+    old_column = {column: column for column in range(5)} | {5 + label: 5 + was for label, was in matches.items()}
+    old_row = {column: row for row, column in enumerate(columns_of(old) or ())}
+    growth = (torch.tensor(old_head.anchors) / torch.tensor(new_head.anchors)).log()
     for name in ("weight", "bias"):
-        source, target = (
-            getattr(conv, name).unflatten(0, (anchors, -1)) for conv in (old, new)
-        )  # [anchors, rows, ...]
-        target[:, new_rows] = source[:, old_rows]
-        # Near the cell's centre an offset is logit * scale_x_y / 4, so this keeps boxes about where they were.
-        target[:, :2] *= old_head.scale_x_y / new_head.scale_x_y
-    target[:, 2:4] += (torch.tensor(old_head.anchors) / torch.tensor(new_head.anchors)).log()  # the bias; exact
+        source, target = (getattr(conv, name).unflatten(0, (len(new_head.anchors), -1)) for conv in (old, new))
+        for row, column in enumerate(columns_of(new) or ()):  # of [anchors, rows, ...]
+            if column in old_column:
+                target[:, row] = source[:, old_row[old_column[column]]]
+            if column < 2:  # near the cell's centre an offset is logit * scale_x_y / 4, so boxes stay about in place
+                target[:, row] *= old_head.scale_x_y / new_head.scale_x_y
+            elif column < 4 and name == "bias":  # sizes stay exactly
+                target[:, row] += growth[:, column - 2]

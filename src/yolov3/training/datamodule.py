@@ -1,109 +1,153 @@
-"""The LightningDataModule: the two splits, and loaders that continue exactly where a run stopped."""
+"""The LightningDataModule: a data set's splits, as batches."""
 
+import math
 import os
-import signal
 import sys
-import threading
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-import cv2
 import pytorch_lightning as pl
-import torch
-from torch.utils.data import DataLoader, Dataset, Sampler
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, validate_call
+from torch.utils.data import SequentialSampler
 
+from yolov3.components import is_special, recipe_of
+from yolov3.console import say
+from yolov3.data.augment.settings import AugmentSettings
 from yolov3.data.eval_batches import EvalBatches
-from yolov3.data.source import Splits
+from yolov3.data.index.loading import Unlabelled
+from yolov3.data.index.record import describe_validation
+from yolov3.data.labels import LabelSet
+from yolov3.data.mirroring import flip_is_safe
+from yolov3.data.source import DataSource, Splits, open_split, open_splits
 from yolov3.data.train_batches import BatchPlan, TrainBatches
-from yolov3.ranks import usable_cores
-from yolov3.settings import RunSettings
-from yolov3.spec import Preprocessing
-from yolov3.training.schedule import RunLength, limited
+from yolov3.errors import UserError
+from yolov3.preprocess import checked_size, input_size
+from yolov3.signatures import VALUE_RULES, Auto
+from yolov3.spec import MAX_SIDE, MAX_STRIDE, Preprocessing
+from yolov3.storage.locks import first_goes_alone
+from yolov3.training.loaders import BatchLoader, RestOfEpoch, ShareOfBatches
+from yolov3.training.schedules import run_length
 
-MOST_WORKERS = 16
+Side = Annotated[int, Field(gt=0, le=MAX_SIDE, multiple_of=MAX_STRIDE)]
+USUAL_AUGMENT = AugmentSettings(scale=(0.6, 1.4), translate=0.15, flip="auto")
 
 
 class DetectionData(pl.LightningDataModule):
-    trainer: pl.Trainer
+    """A VOC, COCO or YOLO data set, for any Trainer. Its labels are read when they are first needed.
 
-    def __init__(self, settings: RunSettings, splits: Splits, preprocessing: Preprocessing, length: RunLength) -> None:
+    A batch is a pure function of the seed and the Trainer's position, so a resumed run sees what an unbroken one does.
+
+    Args:
+        root, format, images, classes, encoding, unlabelled, backgrounds: Where it is and how to read it, as
+            docs/data.md describes. Usually `root` is enough.
+        train, val, test: The splits' names. By default the first two are the usual ones, or a holdout.
+        image_size: A side, or a height and a width.
+        resize: "minimal" pads only to a multiple of 32. "auto" is "letterbox", or what a starting model expects.
+        batch_size: For each device.
+        workers: Loader processes for each device.
+        cache_gb: The resized training images are kept in memory if they fit in this.
+        augment: `AugmentSettings`, or its fields. By default a random zoom, shift and flip.
+        seed: Of the order and the augmentation. By default that of `seed_everything`, or 0.
+
+    Example:
+        >>> data = DetectionData("BCCD", train="train", val="val", test="test", image_size=320, batch_size=8)
+        >>> batch = next(iter(data.train_dataloader()))  # uint8 images [8, 320, 320, 3], and their boxes
+    """
+
+    @validate_call(config=VALUE_RULES)
+    def __init__(
+        self,
+        root: str | Path | list[str],
+        *,
+        format: str = "auto",
+        images: str | Path | None = None,
+        classes: list[str] | None = None,
+        encoding: str = "utf-8",
+        unlabelled: Unlabelled = "auto",
+        backgrounds: str | Path | None = None,
+        train: str | list[str] | None = None,
+        val: str | None = None,
+        test: str | None = None,
+        image_size: Side | tuple[Side, Side] = 416,
+        resize: Literal["auto", "letterbox", "minimal", "stretch"] = "auto",
+        batch_size: PositiveInt = 16,
+        workers: Auto | NonNegativeInt = "auto",
+        cache_gb: NonNegativeFloat = 2,
+        augment: AugmentSettings | Mapping[str, Any] = USUAL_AUGMENT,
+        seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None,
+    ) -> None:
         super().__init__()
-        self.settings, self.splits, self.preprocessing, self.length = settings, splits, preprocessing, length
+        places = {"root": root, "images": images, "backgrounds": backgrounds}
+        texts: dict[str, Any] = {key: str(path) if isinstance(path, Path) else path for key, path in places.items()}
+        self.source = DataSource(**texts, format=format, classes=classes, encoding=encoding, unlabelled=unlabelled)
+        self.train_split, self.val_split, self.test_split = train, val, test
+        self.image_size, self.resize, self.batch_size = image_size, resize, batch_size
+        self.workers, self.cache_gb = workers, cache_gb
+        fields = recipe_of(dict(augment))
+        self.augment = AugmentSettings(**{key: value for key, value in fields.items() if not is_special(key)})
+        self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
+        self.kept: dict[str, Any] | None = None  # a resumed run's `record`, which decides its split
 
-    def setup(self, stage: str) -> None:
-        settings, length, trainer = self.settings, self.length, self.trainer
-        plan = BatchPlan(
-            settings.seed,
-            settings.data.batch_size,
-            length.batches_per_epoch,
-            length.batches,
-            trainer.global_rank,
-            trainer.world_size,
-        )
-        self.train_batches = TrainBatches(
-            self.splits.train, self.preprocessing, settings.augment, plan, settings.data.cache_gb
-        )
-        self.val_batches = EvalBatches(self.splits.val, self.preprocessing)
-        self.val_count = limited(
-            len(self.val_batches), int(settings.trainer.fast_dev_run) or settings.trainer.limit_val_batches
-        )
+    @cached_property
+    def splits(self) -> Splits:
+        with first_goes_alone(str(self.source.root)):  # the other ranks then find the index in the cache
+            return open_splits(self.source, self.train_split, self.val_split, self.kept)
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        return self._loader(self.train_batches, RestOfEpoch(self.trainer, self.length.batches_per_epoch))
+    @cached_property
+    def test_labels(self) -> LabelSet:
+        if not self.test_split:
+            raise UserError("There is no test split. Name one with test= (data.test).")
+        source = self.source.model_copy(update={"classes": list(self.class_names)})
+        return open_split(source, self.test_split, self.train_split)
 
-    def val_dataloader(self) -> DataLoader[Any]:
-        """Every rank gets as many batches, at least one. The scores count a repeated image once."""
-        rank, ranks = self.trainer.global_rank, self.trainer.world_size
-        return self._loader(self.val_batches, [(n + rank) % self.val_count for n in range(0, self.val_count, ranks)])
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.splits.train.class_names
 
-    def _loader(self, batches: Dataset[Any], numbers: Sampler[int] | list[int]) -> DataLoader[Any]:
-        on_cpu = self.trainer.strategy.root_device.type == "cpu"
-        workers = self.settings.data.workers
-        if workers == "auto":  # on a CPU the cores are better spent on the network, until there are many
-            cores = int(os.environ.get("YOLOV3_CORES") or usable_cores() // self.trainer.num_devices)
-            workers = cores // 8 if on_cpu else min(MOST_WORKERS, max(1, cores - 1))
-        return DataLoader(
-            batches,
-            batch_size=None,  # the items are whole batches
-            sampler=numbers,
-            collate_fn=_unchanged,
-            num_workers=workers,
-            persistent_workers=workers > 0,
-            worker_init_fn=_start_worker,
-            multiprocessing_context="fork" if workers and sys.platform == "linux" else None,  # shares the image cache
-            pin_memory=self.trainer.strategy.root_device.type == "cuda",
-            generator=torch.Generator(),
-        )
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        return describe_validation(self.source, self.train_split, self.splits)
 
+    @cached_property
+    def preprocessing(self) -> Preprocessing:
+        labels, resize = self.splits.train, "letterbox" if self.resize == "auto" else self.resize
+        asked = Preprocessing(size=checked_size(self.image_size), resize=resize, white_level=labels.white_level)
+        if resize != "minimal" or isinstance(self.image_size, Sequence):
+            return asked
+        # Train on the commonest shape of input, and spend nothing on padding that most images would not have.
+        shapes = [input_size(labels.size(index), asked) for index in range(len(labels))]
+        return asked.model_copy(update={"size": max(sorted(set(shapes)), key=shapes.count)})
 
-class RestOfEpoch(Sampler[int]):
-    """The numbers of the batches from the trainer's position to the epoch's end. Lightning restores its position
-    on resuming, but would serve the epoch's first batches again."""
+    def train_dataloader(self) -> BatchLoader:
+        labels, trainer = self.splits.train, self.trainer
+        if self.augment.flip == "auto":
+            safe, reason = flip_is_safe(labels)
+            say(f"{reason} augment.flip={0 if safe else 0.5} overrules that.")
+            self.augment = self.augment.model_copy(update={"flip": 0.5 * safe})
+        ranks = (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
+        whole_epoch = math.ceil(len(labels) / (self.batch_size * ranks[1]))
+        per_epoch, total = run_length(trainer, whole_epoch) if trainer else (whole_epoch, sys.maxsize)
+        plan = BatchPlan(self.seed, self.batch_size, per_epoch, total, *ranks)
+        batches = TrainBatches(labels, self.preprocessing, self.augment, plan, self.cache_gb)
+        if getattr(trainer, "overfit_batches", 0):  # the same batches in every epoch
+            return self._loader(batches, SequentialSampler(range(whole_epoch)))
+        return self._loader(batches, RestOfEpoch(trainer, whole_epoch, per_epoch))
 
-    def __init__(self, trainer: pl.Trainer, batches_per_epoch: int) -> None:
-        self.progress, self.batches_per_epoch = trainer.fit_loop.epoch_loop.batch_progress, batches_per_epoch
+    def val_dataloader(self) -> BatchLoader:
+        return self._scoring_loader(self.splits.val)
 
-    def __len__(self) -> int:
-        return self.batches_per_epoch
+    def test_dataloader(self) -> BatchLoader:
+        return self._scoring_loader(self.test_labels)
 
-    def __iter__(self) -> Iterator[int]:
-        done = self.progress.total.ready
-        return iter(range(done, (done // len(self) + 1) * len(self)))
+    def predict_dataloader(self) -> BatchLoader:
+        """The test split if there is one, and otherwise the validation split."""
+        return self.test_dataloader() if self.test_split else self.val_dataloader()
 
+    def _scoring_loader(self, labels: LabelSet) -> BatchLoader:
+        batches = EvalBatches(labels, self.preprocessing)
+        return self._loader(batches, ShareOfBatches(self.trainer, len(batches)))
 
-def _unchanged(batch: Any) -> Any:
-    return batch
-
-
-def _start_worker(number: int) -> None:
-    cv2.setNumThreads(0)
-    if sys.platform == "linux":
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-        threading.Thread(target=_obey_only_the_parent, daemon=True).start()
-
-
-def _obey_only_the_parent() -> None:
-    """torchrun and SLURM send SIGTERM to every process. A worker that died of it would crash the run unsaved."""
-    while signal.sigwaitinfo([signal.SIGTERM]).si_pid != os.getppid():
-        pass
-    os._exit(0)
+    def _loader(self, batches: Any, numbers: Any) -> BatchLoader:
+        return BatchLoader.of(batches, numbers, self.workers, self.trainer)

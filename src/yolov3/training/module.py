@@ -1,166 +1,226 @@
-"""The LightningModule: the network, its loss, its optimiser and its validation."""
+"""The LightningModule: the network, its loss, its optimiser and its scoring."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-import numpy as np
 import pytorch_lightning as pl
 import torch
-from torch import Tensor, nn
+from pydantic import Field, NonNegativeInt
+from torch import Tensor
 
-from yolov3.cpu.gradients import use_matrix_gradients
-from yolov3.data.augment.geometry import Sample
-from yolov3.data.labels import LabelSet
-from yolov3.data.source import DataSource
-from yolov3.data.train_batches import pad_targets
-from yolov3.hardware import PRECISIONS
-from yolov3.inference.torch_backend import TorchBackend
-from yolov3.loss import YoloLoss
-from yolov3.metrics import DetectionScores, Evaluation, Scores, score
-from yolov3.models.build import Model
+from yolov3.components import Part, Recorded, described, instantiate, make, recipe_of
+from yolov3.data.anchors import STOCK_ANCHORS
+from yolov3.loss import LossOutput, YoloLoss
+from yolov3.models import FPN, CoupledHead, Darknet, YOLOv3
+from yolov3.models.build import Model, architecture_of, new_model
 from yolov3.models.network import to_input
-from yolov3.postprocess import postprocess
-from yolov3.settings import RunSettings
-from yolov3.storage.checkpoint import checkpoint_contents
-from yolov3.structures import EvalBatch, Targets, TrainBatch
-from yolov3.training.ema import WeightAverage
-from yolov3.training.optimizers import automatic_backbone_factor, build_optimizer
-from yolov3.training.schedule import RunLength, rate_factor
-from yolov3.training.start import Start
+from yolov3.signatures import Auto
+from yolov3.spec import Preprocessing
+from yolov3.storage.checkpoint import checkpoint_contents, checkpoint_from, read_contents, vet
+from yolov3.storage.transfer import adapted
+from yolov3.structures import EvalBatch, TrainBatch
+from yolov3.training.callbacks.average import WeightAverage
+from yolov3.training.callbacks.following import FollowTrainer
+from yolov3.training.callbacks.held_layers import HeldLayers
+from yolov3.training.callbacks.monitor import TrainMonitor
+from yolov3.training.optimizers import AdamW, build_optimizer
+from yolov3.training.schedules import build_schedule, cosine
+from yolov3.training.scoring import Found, Scored, Scoring, precision_of
 
-REFINING_RATE = 0.1
+IN_THE_SPEC = ("class_names", "backbone", "neck", "head", "network", "anchors", "model")
+FITTED_YOLOV3 = partial(YOLOv3, width="auto")
 
 
-class Validation(NamedTuple):
-    evaluation: Evaluation
-    scores: Scores
-    loss: float
+class YoloModule(Recorded, pl.LightningModule):
+    """YOLOv3, for any Trainer. By default it is Darknet-53 with the FPN neck and Darknet's loss.
 
+    Each part is a class, a `functools.partial` of one, or a mapping with a `_target_`; the backbone and the loss may
+    also be objects. Validation and checkpoints use a moving average of the weights, which becomes the weights when
+    `fit` ends.
 
-class YoloModule(pl.LightningModule):
+    Args:
+        class_names: The data's classes, in order.
+        backbone, neck, head, network: The network's parts, and the class that joins them.
+        anchors: Widths and heights in input pixels, small to large, shared out equally among the heads.
+        model: A whole model to start from, such as `load_model("yolov3.weights")`, in place of those five. Its
+            classes carry over by name.
+        loss: Called with the heads' maps, the `Targets` and the `HeadSpec`s. The default is `YoloLoss()`.
+        optimizer, schedule: `build_optimizer` and `build_schedule` say what they are given. None keeps the rate.
+        ema_decay: The upper limit of the average's decay. None scores the raw weights.
+        freeze_backbone_epochs: How long the backbone is held at first. "auto" is about 1,000 steps.
+        refine: Train at a tenth of the rate, with the BatchNorm statistics held.
+
+    Example:
+        >>> data = DetectionData("BCCD", image_size=320, batch_size=8)
+        >>> model = YoloModule(data.class_names, backbone=Darknet(width=0.25), loss=YoloLoss(lambda_xy=2.5))
+        >>> pl.Trainer(max_epochs=3).fit(model, data)
+    """
+
     def __init__(
-        self, start: Start, settings: RunSettings, length: RunLength, val_labels: LabelSet, precision: str
+        self,
+        class_names: Sequence[str],
+        *,
+        backbone: Part = Darknet,
+        neck: Part = FPN,
+        head: Part = CoupledHead,
+        network: Part = FITTED_YOLOV3,
+        anchors: Any = STOCK_ANCHORS,
+        model: Model | None = None,
+        loss: Part | None = None,
+        optimizer: Part = AdamW,
+        schedule: Part | None = cosine,
+        ema_decay: Annotated[float, Field(gt=0, lt=1)] | None = 0.9998,
+        freeze_backbone_epochs: Auto | NonNegativeInt = 0,
+        refine: bool = False,
     ) -> None:
         super().__init__()
-        model, self.refining = start
-        self.network = model.network.to(memory_format=torch.channels_last)
-        self.spec, self.settings, self.length = model.spec, settings, length
-        self.val_labels, self.precision = val_labels, precision
-        self.loss = YoloLoss(settings.loss, self.spec.heads)
-        self.average = WeightAverage(self.network, settings.ema_decay)
-        self.scores = DetectionScores(self.spec.class_names)
-        self.grad_norm = torch.zeros(())
-        self.validation: Validation | None = None
-        self._val_losses: dict[int, float] = {}  # by each batch's first image
-        if settings.compile:  # Inductor specialises convolutions to each input size, even with dynamic=True
-            self.network.compile(dynamic=False)
+        anchors, given = described(anchors), vars(self).pop("_arguments")  # a subclass's arguments too
+        self.arguments = described({name: value for name, value in given.items() if name not in IN_THE_SPEC})
+        self.save_hyperparameters(self.arguments)
+
+        self.loss = make(loss or YoloLoss)
+        scale_x_y = getattr(self.loss, "scale_x_y", None) if loss else None
+        self.is_new = model is None  # so its limits on boxes are still to be fitted to the data
+        if model is None:
+            architecture, size = architecture_of(network, backbone, neck, head), Preprocessing(size=(416, 416))
+            model = new_model(architecture, anchors, scale_x_y or 1, class_names=class_names, preprocessing=size)
+        self.network, self.spec = adapted(model, class_names, scale_x_y)
+        self.network.to(memory_format=torch.channels_last)
+        self.optimizer_recipe, self.schedule_recipe = recipe_of(optimizer), schedule and recipe_of(schedule)
+
+        self.average, self.monitor = WeightAverage(ema_decay), TrainMonitor()
+        self.held_layers = HeldLayers(freeze_backbone_epochs, refine)
+        self.latest_loss: LossOutput | None = None
+        self.scored: Scored | None = None  # the latest validation or test, in full
+        self.data_record: dict[str, Any] = {}  # what it was trained on, so that `eval` finds the same split
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """uint8 [batch, height, width, 3] to each head's raw map."""
-        maps: list[Tensor] = self.network(to_input(images))
-        return maps
+        return self.network(to_input(images))
 
     # Training
 
+    def training_step(self, batch: TrainBatch, batch_idx: int) -> Tensor:
+        self.latest_loss = LossOutput.of(self.loss(self(batch.images), batch.targets, self.spec.heads))
+        return self.latest_loss.total
+
     def configure_optimizers(self) -> Any:
-        settings = self.settings
-        # With fp16, a fused step would unscale the gradients only after they were clipped.
-        fused = self.precision != "fp16" and self.device.type in ("cpu", "cuda")
-        factor = automatic_backbone_factor(settings, self.refining)
-        optimizer = build_optimizer(self.network, settings.optimizer, self.trainer.world_size, factor, fused)
-        share = REFINING_RATE if self.refining else 1
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: share * rate_factor(step, settings.schedule, self.length)
-        )
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+        optimizer = build_optimizer(self, self.held_layers.refine, **self.optimizer_recipe)
+        if not self.schedule_recipe:
+            return optimizer
+        return {"optimizer": optimizer, "lr_scheduler": build_schedule(optimizer, self.trainer, **self.schedule_recipe)}
 
-    def on_fit_start(self) -> None:
-        self.average.follow(self.network, self.device)
-        norms = [layer for layer in self.network.modules() if isinstance(layer, nn.BatchNorm2d | nn.SyncBatchNorm)]
-        self._held_norms = norms if self.refining else []
-        if (self.device.type, self.precision, torch.backends.cpu.get_cpu_capability()) == ("cpu", "fp32", "AVX2"):
-            use_matrix_gradients(self.network)
+    def configure_callbacks(self) -> list[pl.Callback]:
+        """These are callbacks so that the hooks stay free for a subclass."""
+        return [FollowTrainer(), self.average, self.held_layers, self.monitor]
 
-    def on_train_batch_start(self, batch: TrainBatch, batch_idx: int) -> None:
-        if self.length.frozen_epochs:
-            thawed = self.current_epoch >= self.length.frozen_epochs
-            for layer in self.network.backbone_layers():
-                if layer.training != thawed:
-                    layer.train(thawed).requires_grad_(thawed)  # eval mode holds its BatchNorm statistics too
-        for norm in self._held_norms:
-            norm.training = False
-        # Dropout, in backbones that have it, must depend on the position alone for a resumed run to repeat.
-        position = [self.settings.seed, self.current_epoch, batch_idx, self.global_rank]
-        on_gpu = self.device.type == "cuda"
-        generator = torch.cuda.default_generators[self.device.index] if on_gpu else torch.default_generator
-        generator.manual_seed(int(np.random.SeedSequence(position).generate_state(1)[0]))
-
-    def training_step(self, batch: TrainBatch, batch_idx: int) -> dict[str, Any]:
-        loss = self.loss(self(batch.images), batch.targets)
-        return {"loss": loss.total, "terms": loss.terms, "counts": loss.counts}
-
-    def configure_gradient_clipping(self, optimizer: torch.optim.Optimizer, *_: Any, **__: Any) -> None:
+    def configure_gradient_clipping(
+        self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
+    ) -> None:
         """Measure the norm once, for the log and for clipping. Lightning's own clipping refuses fused optimisers."""
         parameters = [p for group in optimizer.param_groups for p in group["params"] if p.grad is not None]
-        self.grad_norm = torch.nn.utils.get_total_norm([p.grad for p in parameters], foreach=True)
-        if limit := self.settings.trainer.gradient_clip_val:
-            torch.nn.utils.clip_grads_with_norm_(parameters, limit, self.grad_norm, foreach=True)
+        self.monitor.grad_norm = torch.nn.utils.get_total_norm([p.grad for p in parameters])
+        if gradient_clip_val and gradient_clip_algorithm == "value":
+            torch.nn.utils.clip_grad_value_(parameters, gradient_clip_val)
+        elif gradient_clip_val:
+            torch.nn.utils.clip_grads_with_norm_(parameters, gradient_clip_val, self.monitor.grad_norm)
 
-    def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
-        super().optimizer_step(*args, **kwargs)
-        self.average.update(self.global_step)
+    @property
+    def lr(self) -> float | None:
+        """The optimiser's rate, unless it is left at that class's default. Lightning's `lr_find` sets it."""
+        return self.optimizer_recipe.get("lr")
 
-    # Validation scores the averaged weights through the same back end and post-processing as `yolov3 eval`.
+    @lr.setter
+    def lr(self, rate: float) -> None:
+        self.optimizer_recipe["lr"] = float(rate)
+        self.arguments["optimizer"] = described(self.optimizer_recipe)
+
+    # Scoring goes through the same back end and post-processing as `yolov3 eval`.
 
     def on_validation_start(self) -> None:
-        if self.trainer.world_size > 1:
-            self.average.adopt_first_rank()
-        self._backend = TorchBackend(self.averaged_model, self.device, PRECISIONS[self.precision])
+        self._scoring = Scoring(self, self.trainer.val_dataloaders)
 
     def validation_step(self, batch: EvalBatch, batch_idx: int) -> None:
-        maps = self._backend.raw(batch.images)
-        found = [
-            postprocess(decoded, placement, self.spec.postprocessing)
-            for decoded, placement in zip(self._backend.decode(maps), batch.placements, strict=True)
-        ]
-        self.scores.update(batch.indices, found, [self.val_labels.truth(index) for index in batch.indices])
-        self._val_losses[batch.indices[0]] = float(self.loss(maps, self._val_targets(batch)).total)
-
-    def _val_targets(self, batch: EvalBatch) -> Targets:
-        samples = []
-        for index, placement in zip(batch.indices, batch.placements, strict=True):
-            truth = self.val_labels.truth(index)
-            xyxy, labels = placement.to_input(truth.xyxy[~truth.crowd]), truth.labels[~truth.crowd]
-            samples.append(Sample(np.empty(0), xyxy, labels, np.ones(len(labels))))
-        return Targets(*(field.to(self.device) for field in pad_targets(samples)))
+        self._scoring.add(batch)
 
     def on_validation_epoch_end(self) -> None:
-        evaluation, by_rank = self.scores.evaluation(), [self._val_losses] * self.trainer.world_size
-        if self.trainer.world_size > 1:
-            torch.distributed.all_gather_object(by_rank, self._val_losses)
-        losses = dict(sorted(item for own in by_rank for item in own.items()))
-        self.validation = Validation(evaluation, score(evaluation), float(np.mean(list(losses.values()))))
-        self.scores.reset()
-        self._val_losses = {}
-        del self._backend
-        for name, value in self.validation.scores.summary.items():  # for callbacks such as EarlyStopping
-            if value is not None:
-                self.log(f"val/{name}", value, logger=False)
+        self._log_scores("val")
+
+    def on_test_start(self) -> None:
+        self._scoring = Scoring(self, self.trainer.test_dataloaders)
+
+    def test_step(self, batch: EvalBatch, batch_idx: int) -> None:
+        self._scoring.add(batch)
+
+    def on_test_epoch_end(self) -> None:
+        self._log_scores("test")
+
+    def on_predict_start(self) -> None:
+        self._scoring = Scoring(self, self.trainer.predict_dataloaders)
+
+    def predict_step(self, batch: EvalBatch, batch_idx: int) -> list[Found]:
+        """Each image's boxes, best first, down to the low score that validation keeps."""
+        return self._scoring.found(batch)
+
+    def on_predict_end(self) -> None:
+        del self._scoring
+
+    def _log_scores(self, stage: str) -> None:
+        self.scored = vars(self).pop("_scoring").finish()
+        row = {f"{stage}/{name}": value for name, value in self.scored.summary.items() if value is not None}
+        exact = torch.float32 if self.device.type == "mps" else torch.float64  # Lightning would round to float32
+        row[f"speed/{stage}_seconds"] = self.scored.seconds
+        self.log_dict({name: torch.tensor(value, dtype=exact) for name, value in row.items()})
 
     # Checkpoints
 
     @property
-    def averaged_model(self) -> Model:
-        return Model(self.average.network, self.spec)
+    def model(self) -> Model:
+        """What is scored and saved: during `fit`, the average."""
+        return Model(self.average.network or self.network, self.spec)
 
     def model_contents(self) -> dict[str, Any]:
-        """All of best.ckpt, and the part of last.ckpt that `Detector` reads."""
-        data = self.settings.data
-        source = DataSource.of(data).model_dump()
-        validation = {"source": source, "train": data.train, "val": self.val_labels.name, "precision": self.precision}
-        return checkpoint_contents(self.averaged_model, validation)
+        """All that `Detector` and `load_from_checkpoint` read."""
+        validation = self.data_record and self.data_record | {"precision": precision_of(self.trainer)}
+        contents = checkpoint_contents(self.model, validation)
+        contents["pytorch-lightning_version"] = pl.__version__
+        weights = {f"network.{name}": tensor for name, tensor in contents["weights"].items()}  # stored only once
+        return contents | {"hyper_parameters": self.arguments, "state_dict": self.state_dict() | weights}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(self.model_contents(), refining=self.refining)
+        checkpoint.update(self.model_contents(), state_dict=checkpoint["state_dict"])
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.average.network.load_state_dict(checkpoint["weights"])
+        if self.average.network:  # `fit` goes on, and needs the raw weights beside the average
+            self.average.network.load_state_dict(checkpoint["weights"])
+        else:
+            weights = {f"network.{name}": tensor for name, tensor in checkpoint["weights"].items()}
+            checkpoint["state_dict"] = self.state_dict() | checkpoint.get("state_dict", {}) | weights
+
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls,
+        checkpoint_path: str | Path,
+        map_location: Any = None,
+        *,
+        strict: bool = True,
+        trust: bool = False,
+        **given: Any,
+    ) -> Self:
+        """With the averaged weights. `given` replaces saved arguments, and `trust` lets the file name your classes."""
+        path = Path(checkpoint_path).expanduser()
+        given.pop("weights_only", None)  # it always is
+        model, record = checkpoint_from(contents := read_contents(path), path, trust)
+        saved = {name: value for name, value in contents.get("hyper_parameters", {}).items() if name not in given}
+        vet(saved, path, trust)
+        parts = ("loss", "optimizer", "schedule")  # the constructor builds these
+        arguments: dict[str, Any] = {"class_names": model.spec.class_names, "model": model}
+        arguments |= {name: value if name in parts else instantiate(value) for name, value in saved.items()}
+        module = cls(**arguments | given)
+        module.data_record = record
+        if module.network is model.network:
+            module.on_load_checkpoint(contents)
+            module.load_state_dict(contents["state_dict"], strict=strict and "loss" not in given)
+        return module.to(map_location or "cpu")

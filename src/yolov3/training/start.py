@@ -1,125 +1,154 @@
-"""The model that a run starts from: fresh, with a pretrained backbone, or another model adapted to these classes."""
+"""What a run starts from: fresh weights, a pretrained backbone, another model, or its own last checkpoint."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-import numpy as np
 import torch
+from pydantic import Field, PositiveFloat
 
 from yolov3.class_names import match_classes
-from yolov3.components import instantiate
+from yolov3.components import accepted, instantiate, named_targets
 from yolov3.console import say
 from yolov3.data.anchors import box_sizes, fit_anchors
-from yolov3.data.labels import LabelSet
+from yolov3.data.index.record import of_released_run
 from yolov3.errors import UserError
+from yolov3.inference.limits import postprocessing_for
 from yolov3.inference.loading import load_backbone_file, load_model
-from yolov3.models import YOLOv3, pretrained
-from yolov3.models.build import Model, build_model
-from yolov3.preprocess import checked_size, input_size
-from yolov3.settings import ModelSettings, RunSettings
-from yolov3.spec import MAX_STRIDE, HeadSpec, ModelSpec, Preprocessing
+from yolov3.models import pretrained as imagenet
+from yolov3.models.build import Model, architecture_of, build_model, heads_for, new_model, strides_of
+from yolov3.runs import RunFolder
+from yolov3.signatures import Auto
+from yolov3.storage.checkpoint import checkpoint_from, read_contents
 from yolov3.storage.transfer import transfer_weights
+from yolov3.training.datamodule import DetectionData
 
-DARKNET53_CHANNELS = 256  # of its finest map
+Anchors = Literal["fit", "keep"] | Annotated[list[tuple[PositiveFloat, PositiveFloat]], Field(min_length=1)]
 
 
 class Start(NamedTuple):
     model: Model
-    refining: bool  # the `refine` setting, settled
+    refine: bool = False
+    step: int = 0  # how many it has behind it
+
+    def module_arguments(self, config: dict[str, Any]) -> dict[str, Any]:
+        """For `YoloModule`, with each `auto` that depends on the start settled."""
+        optimizer, frozen = dict(config["optimizer"]), config["freeze_backbone_epochs"]
+        if optimizer["backbone_lr_factor"] == "auto":
+            # The full rate would undo the pretraining. A whole detector has no fresh neck to disturb it.
+            whole = config["weights"] and not self.refine
+            optimizer["backbone_lr_factor"] = 0.5 if whole else 0.1 if is_pretrained(config) else 1.0
+        if frozen == "auto" and (config["weights"] or not is_pretrained(config)):
+            frozen = 0
+        arguments = {"class_names": self.model.spec.class_names, "model": self.model, "refine": self.refine}
+        parts = {"loss": config["loss"], "optimizer": optimizer, "schedule": config.get("schedule")}
+        return arguments | parts | {"ema_decay": config["ema_decay"], "freeze_backbone_epochs": frozen}
 
 
-def starting_model(settings: RunSettings, labels: LabelSet) -> Start:
-    return _fine_tuned(settings, labels) if settings.weights else Start(_new(settings, labels), refining=False)
+def is_pretrained(config: dict[str, Any]) -> bool:
+    return bool(config["weights"] or config["backbone"].get("pretrained"))
 
 
-def _new(settings: RunSettings, labels: LabelSet) -> Model:
-    assert settings.backbone and isinstance(settings.model, ModelSettings)
-    backbone, start = settings.backbone.model_dump(exclude={"pretrained"}), settings.backbone.pretrained
-    imagenet = _imagenet_model(start, backbone)
-    if imagenet and settings.backbone.target == "yolov3.models.Darknet":
-        backbone |= pretrained.darknet_arguments(imagenet)
-    neck = settings.model.model_dump(exclude={"anchors"})
-    if neck["width"] == "auto":
-        with torch.device("meta"):
-            neck["width"] = min(1, max(0.25, instantiate(backbone).channels[0] / DARKNET53_CHANNELS))
-    heads = [
-        HeadSpec(stride=MAX_STRIDE >> level, anchors=((1, 1),) * 3) for level in range(len(settings.model.channels))
-    ]
-    architecture = {"_target_": "yolov3.models.YOLOv3", "backbone": backbone, **neck}
-    model = build_model(_spec(settings, labels, architecture, heads, "letterbox"))
-
-    assert isinstance(model.network, YOLOv3)
-    if imagenet:
-        pretrained.copy_weights(imagenet, model.network.backbone)
-        say(f"The backbone starts from the ImageNet weights {imagenet.pretrained_cfg['hf_hub_id']}.")
-    elif isinstance(start, str):
-        load_backbone_file(model.network.backbone, Path(start))
-        say(f"The backbone starts from {start}.")
-    return model
+def starting_point(config: dict[str, Any], data: DetectionData, folder: RunFolder) -> Start:
+    torch.manual_seed(config["seed"])
+    if folder.last.exists():
+        return _resumed(config, data, folder)
+    scale_x_y, model = config["loss"].get("scale_x_y", 1), dict(config["model"])
+    anchors = model.pop("anchors", "fit")
+    if config["weights"]:
+        return fine_tuned(**accepted(fine_tuned, config | {"data": data, "anchors": anchors, "scale_x_y": scale_x_y}))
+    backbone = dict(config["backbone"])
+    pretrained = backbone.pop("pretrained", None)
+    source = _imagenet_model(pretrained, backbone)
+    if source and backbone["_target_"] == "yolov3.models.Darknet":
+        backbone |= imagenet.darknet_arguments(source)
+    architecture = architecture_of(model, backbone, config["neck"], config["head"])
+    anchors = settled(data, 3 * len(strides_of(architecture)), anchors=anchors)
+    built = new_model(architecture, anchors, scale_x_y, **_fitted_to(data, config["postprocess"]))
+    fill_backbone(built, source, pretrained=pretrained)
+    return Start(built)
 
 
-def _imagenet_model(start: bool | str | None, backbone: dict[str, Any]) -> Any:
+def fill_backbone(model: Model, source: Any, *, pretrained: bool | str | None = None) -> None:
+    """`pretrained` is true for ImageNet, timm/NAME, or a file. `source` is the timm model for the first two."""
+    backbone: Any = model.network.backbone_layers()[0] if pretrained else None
+    if source:
+        imagenet.copy_weights(source, backbone)
+        say(f"The backbone starts from the ImageNet weights {source.pretrained_cfg['hf_hub_id']}.")
+    elif isinstance(pretrained, str):
+        load_backbone_file(backbone, Path(pretrained))
+        say(f"The backbone starts from {pretrained}.")
+
+
+def fine_tuned(
+    data: DetectionData,
+    anchors: Any,
+    scale_x_y: float,
+    *,
+    weights: str | None,
+    weights_cfg: str | None,
+    weights_names: str | None,
+    trust: bool,
+    refine: Auto | bool,
+    postprocess: dict[str, Any],
+) -> Start:
+    cfg, names = (Path(path) if path else None for path in (weights_cfg, weights_names))
+    source = load_model(Path(str(weights)), cfg, names, trust)
+    if data.resize == "auto":
+        data.resize = source.spec.preprocessing.resize
+    heads: Sequence[Any] = [head.model_copy(update={"scale_x_y": scale_x_y}) for head in source.spec.heads]
+    if anchors != "keep":
+        counts = [len(head.anchors) for head in heads]
+        anchors = settled(data, sum(counts), anchors=anchors)
+        if any(count * len(heads) != len(anchors) for count in counts):
+            raise UserError(f"model.anchors must suit {weights}, whose heads have {counts}.")
+        heads = heads_for([head.stride for head in heads], anchors, scale_x_y)
+    model = build_model(source.spec.model_copy(update={"heads": tuple(heads)} | _fitted_to(data, postprocess)))
+    say(f"The network is that of {weights}. {transfer_weights(source, model)}")
+    if refine == "auto":
+        refine = len(match_classes(data.class_names, source.spec.class_names)) == len(data.class_names)
+    if refine:
+        say("It is refined at a tenth of the rate, with its BatchNorm statistics held. refine=false trains it in full.")
+    return Start(model, refine)
+
+
+def settled(data: DetectionData, count: int, *, anchors: Anchors = "fit") -> Any:
+    if anchors == "keep":
+        raise UserError("model.anchors=keep needs a model whose anchors to keep: set weights=.")
+    return fit_anchors(box_sizes(data.splits.train, data.preprocessing), count) if anchors == "fit" else anchors
+
+
+def _fitted_to(data: DetectionData, postprocess: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a `ModelSpec` that depend on the data."""
+    limits = postprocessing_for(*data.splits, **postprocess)
+    return {"class_names": data.class_names, "preprocessing": data.preprocessing, "postprocessing": limits}
+
+
+def _imagenet_model(pretrained: bool | str | None, backbone: dict[str, Any]) -> Any:
     """The timm model that `backbone.pretrained` asks for, if it asks for one."""
-    if start is True:
-        name = backbone["name"] if backbone["_target_"] == "yolov3.models.TimmBackbone" else pretrained.DARKNET53
-    elif start and start.startswith("timm/"):
-        name = start.removeprefix("timm/")
+    if pretrained is True:
+        name = backbone["name"] if backbone["_target_"] == "yolov3.models.TimmBackbone" else imagenet.DARKNET53
+    elif pretrained and pretrained.startswith("timm/"):
+        name = pretrained.removeprefix("timm/")
     else:
         return None
     with torch.device("meta"):  # shapes only
-        pretrained.check_fit(name, instantiate(backbone))
-    return pretrained.fetch(name)
+        imagenet.check_fit(name, instantiate(backbone))
+    return imagenet.fetch(name)
 
 
-def _fine_tuned(settings: RunSettings, labels: LabelSet) -> Start:
-    assert settings.weights
-    cfg, names = (Path(path) if path else None for path in (settings.weights_cfg, settings.weights_names))
-    source = load_model(Path(settings.weights), cfg, names, settings.trust)
-    spec = source.spec
-    model = build_model(_spec(settings, labels, spec.architecture, spec.heads, spec.preprocessing.resize))
-    say(f"The network is that of {settings.weights}. {transfer_weights(source, model)}")
-    knows_all = len(match_classes(labels.class_names, spec.class_names)) == len(labels.class_names)
-    refining = knows_all if settings.refine == "auto" else settings.refine
-    if refining:
-        say("It is refined at a tenth of the rate, with its BatchNorm statistics held. refine=false trains it in full.")
-    return Start(model, refining)
-
-
-def _spec(
-    settings: RunSettings, labels: LabelSet, architecture: dict[str, Any], heads: Sequence[HeadSpec], usual_resize: str
-) -> ModelSpec:
-    """`heads` gives the strides, the anchors to keep, and how many to fit."""
-    preprocessing = _preprocessing(settings, labels, usual_resize)
-    anchors = settings.model.anchors
-    by_head = [head.anchors for head in heads]
-    if anchors != "keep":
-        if anchors == "fit":
-            count = sum(map(len, by_head))
-            anchors = fit_anchors(box_sizes(labels, preprocessing), count).tolist()
-        if settings.weights and any(len(own) * len(heads) != len(anchors) for own in by_head):
-            raise UserError(f"model.anchors must suit {settings.weights}, whose heads have {list(map(len, by_head))}.")
-        finest_first = sorted(head.stride for head in heads)
-        shares = np.reshape(anchors, (len(heads), -1, 2)).tolist()
-        by_head = [shares[finest_first.index(head.stride)] for head in heads]
-    return ModelSpec(
-        architecture=architecture,
-        class_names=labels.class_names,
-        heads=tuple(
-            HeadSpec(stride=head.stride, anchors=own, scale_x_y=settings.loss.scale_x_y)
-            for head, own in zip(heads, by_head, strict=True)
-        ),
-        preprocessing=preprocessing,
-        postprocessing=settings.postprocess,
-    )
-
-
-def _preprocessing(settings: RunSettings, labels: LabelSet, usual_resize: str) -> Preprocessing:
-    data = settings.data
-    resize = usual_resize if data.resize == "auto" else data.resize
-    asked = Preprocessing.model_validate({"size": checked_size(data.image_size), "resize": resize})
-    if resize != "minimal" or not isinstance(data.image_size, int):
-        return asked
-    # Train on the commonest shape of input, and spend nothing on padding that most images would not have.
-    shapes = [input_size(labels.size(index), asked) for index in range(len(labels))]
-    return asked.model_copy(update={"size": max(sorted(set(shapes)), key=shapes.count)})
+def _resumed(config: dict[str, Any], data: DetectionData, folder: RunFolder) -> Start:
+    try:
+        contents = read_contents(folder.last)
+    except UserError as error:
+        best = f", or start a new run from its best epoch with weights={folder.best}" if folder.best.exists() else ""
+        raise UserError(f"{error} Delete that file and resume, which repeats the run from its start{best}.") from error
+    vouched_for = set(named_targets(contents["spec"])) <= set(named_targets(config))
+    model, record = checkpoint_from(contents, folder.last, trust=config["trust"] or vouched_for)
+    data.kept, data.preprocessing = of_released_run(folder.path, record), model.spec.preprocessing
+    try:
+        data.splits  # noqa: B018 - reading them holds them against the record
+    except UserError as error:
+        advice = f"Restore the data and resume, or train on in a new run with weights={folder.last}."
+        raise UserError(f"{error}\n{advice}") from error
+    return Start(model, contents["hyper_parameters"].get("refine", False), contents["global_step"])

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from yolov3.data.augment.settings import AugmentSettings
 from yolov3.preprocess import GREY, fitted_size
-from yolov3.settings import AugmentSettings
 from yolov3.spec import Preprocessing
 from yolov3.structures import Size
 
@@ -49,7 +49,7 @@ def compose(
         else:
             reach = settings.translate * extent + np.maximum(-slack, 0) / 2
             corner = np.floor(slack / 2 + rng.uniform(-1, 1, 2) * reach)
-        parts.append(_draw(source.sample, canvas, region, corner, drawn, rng.random() < settings.flip, settings))
+        parts.append(_draw(source.sample, canvas, region, corner, drawn, rng.random() < float(settings.flip), settings))
     return Sample(canvas, *(np.concatenate(field) for field in zip(*parts, strict=True)))
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from yolov3.components import instantiate
 from yolov3.data.augment.geometry import Sample
+from yolov3.data.augment.settings import AugmentSettings
 from yolov3.errors import UserError
 from yolov3.preprocess import preprocess
-from yolov3.settings import AugmentSettings
 from yolov3.spec import Preprocessing
 
 
@@ -21,7 +21,7 @@ class Transforms:
         with warnings.catch_warnings():
             warnings.simplefilter("error", UserWarning)  # albumentations only warns of arguments it ignores
             try:
-                steps = [instantiate(step.model_dump()) for step in settings.transforms.values() if step]
+                steps = [instantiate(step) for step in settings.transforms.values() if step]
             except UserWarning as warning:
                 raise UserError(f"augment.transforms: {warning}") from warning
         self.moves_boxes = not all(isinstance(step, albumentations.ImageOnlyTransform) for step in steps)

@@ -6,6 +6,7 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from yolov3.errors import UserError
+from yolov3.models.heads import as_output
 from yolov3.models.network import Network
 from yolov3.spec import MAX_STRIDE
 from yolov3.storage.darknet.cfg import Section, parse_cfg
@@ -15,7 +16,7 @@ from yolov3.storage.darknet.layers import Layer, build_layer
 class CfgNetwork(Network):
     """`cfg` is the file's text. The convolution before each [yolo] takes its width from `head_channels`."""
 
-    def __init__(self, head_channels: Sequence[int], cfg: str) -> None:
+    def __init__(self, head_channels: Sequence[int], classes: int, cfg: str) -> None:
         super().__init__()
         self.cfg = cfg
         sections = with_head_channels(parse_cfg(cfg)[1], head_channels)
@@ -24,6 +25,8 @@ class CfgNetwork(Network):
         self.sources = [layer.sources for layer in layers]
         self.outputs = [index for index, section in enumerate(sections) if section.kind == "yolo"]
         self.strides = [layers[index].stride for index in self.outputs]
+        for conv in self.output_convs():
+            as_output(conv, classes)
         self.last_reader = {source: index for index, sources in enumerate(self.sources) for source in sources}
 
         # A cfg does not say where its backbone ends. Take the last residual unit, or else the widest layer.

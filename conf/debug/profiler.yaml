@@ -1,0 +1,7 @@
+# @package _global_
+# One epoch, and then where its time went.
+defaults: [default]
+
+trainer:
+  profiler: simple # or advanced, pytorch
+  detect_anomaly: false

@@ -1,0 +1,1 @@
+_target_: yolov3.models.CoupledHead

@@ -1,0 +1,2 @@
+# The `model` group has its sizes.
+_target_: yolov3.models.FPN

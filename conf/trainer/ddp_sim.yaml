@@ -1,0 +1,5 @@
+# Two CPU processes, to try distributed code without GPUs.
+defaults: [default]
+
+accelerator: cpu
+devices: 2

@@ -1,0 +1,4 @@
+# Apple's GPUs.
+defaults: [default]
+
+accelerator: mps
