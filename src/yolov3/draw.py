@@ -37,11 +37,16 @@ def draw_boxes(
     labels: np.ndarray,
     class_names: Sequence[str],
     scores: np.ndarray | None = None,
+    side: int | None = None,
 ) -> np.ndarray:
-    """A copy with each box outlined and named. Earlier boxes lie on top of later ones."""
+    """A copy with each box outlined and named. Earlier boxes lie on top of later ones.
+
+    Lines and names suit a view of `side` pixels, by default the whole image.
+    """
     canvas = np.array(image_rgb, order="C")
     height, width = canvas.shape[:2]
-    font_size, thickness = max(11, max(height, width) // 50), max(1, round(max(height, width) / 400))
+    side = side or max(height, width)
+    font_size, thickness = max(11, side // 50), max(1, round(side / 400))
     corners = np.reshape(xyxy, (-1, 4)).round().clip(0, [width - 1, height - 1] * 2).astype(int).tolist()
     for (left, top, right, bottom), label in zip(corners[::-1], labels[::-1], strict=True):
         cv2.rectangle(canvas, (left, top), (right, bottom), class_colour(int(label)), thickness)

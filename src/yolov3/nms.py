@@ -6,7 +6,7 @@ torchvision's, which this one equals.
 
 import numpy as np
 
-BLOCK = 1024  # boxes judged at once, which bounds the number of pairs however the boxes are heaped
+BLOCK = 1024  # boxes judged at once, or as many as were kept. It bounds the pairs where boxes are heaped.
 
 
 def nms(
@@ -17,9 +17,10 @@ def nms(
     Only boxes with one label compete, or all of them if `labels` is None. With `diou_beta`, an overlap counts for
     less the further apart the two centres are (arXiv 1911.08287).
     """
-    kept = np.empty(0, np.int64)
-    for start in range(0, len(xyxy), BLOCK):
-        rows = np.concatenate([kept, np.arange(start, min(start + BLOCK, len(xyxy)))])
+    kept, judged = np.empty(0, np.int64), 0
+    while judged < len(xyxy) and (most is None or len(kept) < most):
+        start, judged = judged, min(len(xyxy), judged + max(BLOCK, len(kept)))
+        rows = np.concatenate([kept, np.arange(start, judged)])
         corners = xyxy[rows].T.astype(np.float64, order="C")
         better, worse = touching_pairs(corners, None if labels is None else labels[rows], iou)
         first, second = corners.take(better, axis=1), corners.take(worse, axis=1)
@@ -28,8 +29,6 @@ def nms(
             overlap -= _centre_distance(first, second) ** diou_beta
         rivals = overlap > iou
         kept = rows[_survivors(len(rows), better[rivals], worse[rivals])]
-        if most is not None and len(kept) >= most:
-            break
     return kept[:most]
 
 

@@ -120,6 +120,15 @@ def test_a_named_validation_split_is_kept_too(tmp_path, scored):
         open_splits(data, "train+val", kept=record)
 
 
+def test_a_fixed_cameras_namesakes_are_not_taken_for_training_images(tmp_path, scored):
+    for number, split in enumerate(["train", "val", "test"]):
+        dataset(tmp_path / "belt" / split, "yolo", {"0001": [("cat", 8 + number, 4, 40, 20)]})
+        Image.new("RGB", (80, 40), (100 + number,) * 3).save(tmp_path / "belt" / split / "0001.jpg")
+    data = source(tmp_path / "belt")
+    what, said = scored(describe_validation(data, None, open_splits(data)), "--split", "test")
+    assert what == "1 images of test" and "trained on" not in said
+
+
 def test_a_record_holds_no_path_and_its_data_is_still_found(run, scored, tmp_path):
     assert "pets" not in json.dumps(run.record) and tmp_path.name not in json.dumps(run.record)
     assert scored(run.record)[0] == "4 images of holdout"  # through the cache

@@ -8,6 +8,7 @@ import pytest
 from tests.inference.commands import BLUE, RED, contents, files
 from tests.inference.datasets import colour_data
 from tests.inference.models import colour_model, save_scene
+from yolov3.data.source import DataSource, open_training_split
 from yolov3.storage.outputs import LEDGER
 
 pytestmark = pytest.mark.usefixtures("in_scratch")
@@ -85,6 +86,9 @@ def test_results_inside_a_data_set_are_read_neither_as_data_nor_as_sources(cli, 
     for out in ("set/first", "set/second"):
         result = cli("predict", model, "set", "--out", out, "--save", kinds)
         assert (result.status, len(result.out.splitlines())) == (0, 2)
+    cli("check", "set", "--out", "set/pictures")
+    labels = open_training_split(DataSource(root="set"))
+    assert (len(labels), labels.class_names, labels.objects.xyxy.tolist()) == (2, ("mine",), [[96, 32, 160, 96]] * 2)
 
 
 @pytest.mark.parametrize("option", ["--coco-results", "--report"])

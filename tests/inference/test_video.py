@@ -79,9 +79,9 @@ def test_a_full_disk_is_an_error_and_leaves_no_video(cli, model, lacking):
     write_video("a.avi", [RED, BLUE] * 20)
     cli("predict", model, "a.avi", "--out", "whole")
     with full_disk(int(Path("whole/a.mp4").stat().st_size * (1 - lacking))):
-        result = cli("predict", model, "a.avi", "--out", "o")
+        result = cli("predict", model, "a.avi", "--out", "o", "--save", "media,counts")
     assert result.status == 2 and "Could not write o/a.mp4" in result.err and "Saved" not in result.err
-    assert files("o") == []
+    assert set(files("o")) <= {"counts.csv"}
 
 
 def test_a_summary_does_not_add_up_the_frames(cli, model):

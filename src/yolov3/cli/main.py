@@ -3,11 +3,10 @@
 Each subcommand is a module here with `run(argv) -> int`. It imports torch only after parsing, so help is instant.
 """
 
-import importlib
+import importlib.util
 import io
 import sys
 from collections.abc import Callable, Sequence
-from importlib import metadata
 from typing import NoReturn
 
 from yolov3.errors import UserError, did_you_mean
@@ -39,6 +38,12 @@ def exit_status(action: Callable[[], int]) -> int:
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         return EXIT_USER_ERROR
+    except ModuleNotFoundError as error:
+        if importlib.util.find_spec("torch"):
+            raise
+        advice = "For everything, run `pip install .` in the project's folder."
+        print(f"Error: This needs {error.name}, which the install without PyTorch lacks. {advice}", file=sys.stderr)
+        return EXIT_USER_ERROR
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return EXIT_INTERRUPTED
@@ -51,6 +56,8 @@ def _dispatch(arguments: list[str]) -> int:
         return 0
     command, *rest = arguments
     if command == "--version":
+        from importlib import metadata
+
         print(metadata.version("yolov3-lightning"))
         return 0
     if command not in COMMANDS:

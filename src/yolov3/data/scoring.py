@@ -91,6 +91,8 @@ class ScoringData(NamedTuple):
         places, changes = kept.validation_in(pool, record, held_out)
         if changes and not quietly:
             say(f"The score can differ from the run's own: of its validation images, {changes}.", "yellow")
+        if held_out and not quietly and not record.keys() & {"images", "val_paths"}:
+            say("This model does not list its images. The holdout is its run's unless image files have changed.")
         if not len(places):
             raise UserError(f"None of the images that the run held out is in {catalogue.where}. Choose a --split.")
         return pool.take(places, HOLDOUT) if held_out else pool

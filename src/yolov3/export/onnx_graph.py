@@ -23,8 +23,7 @@ NMS_GRAPH = """
 nms (float[batch, slots, values] decoded) => (float[found, 7] detections)
 <int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2}, int64[1] four = {4}, int64[1] five = {5},
  int64[1] end = {1000000}, int64[2] image_and_slot = {0, 2},
- int64[1] most = {%(max_detections)d}, float[1] iou = {%(iou).9f}, float[1] conf = {%(conf).9f},
- float[1] same_object_iou = {%(same_object_iou).9f}>
+ int64[1] most = {%(max_detections)d}, float[1] iou = {%(iou).9f}, float[1] conf = {%(conf).9f}>
 {
     boxes = Slice(decoded, zero, four, two)
     objectness = Slice(decoded, four, five, two)
@@ -52,6 +51,7 @@ ONE_BOX_AN_OBJECT = """
     left = ScatterND(zeros, per_class, per_class_scores)
     best_scores = ReduceMax<axes = [1]>(left)
     best_classes = ArgMax<axis = 1>(left)
+    same_object_iou = Constant<value = float[1] {%.9f}>()
     objects = NonMaxSuppression(boxes, best_scores, most, same_object_iou, conf)
     object_classes = GatherND(best_classes, objects)
     object_class = Unsqueeze(object_classes, one)
@@ -102,8 +102,8 @@ def to_onnx(model: Model) -> Any:
 def add_nms(graph: Any, settings: Postprocessing) -> None:
     """A second output, beside the first."""
     onnx = import_extra("onnx", "onnx")
-    suppression = PER_CLASS if settings.multi_label else ONE_BOX_AN_OBJECT
-    text = NMS_GRAPH % dict(settings, suppression=suppression, same_object_iou=same_object_iou(settings))
+    suppression = PER_CLASS if settings.multi_label else ONE_BOX_AN_OBJECT % same_object_iou(settings)
+    text = NMS_GRAPH % dict(settings, suppression=suppression)
     nms = onnx.compose.add_prefix_graph(
         onnx.parser.parse_graph(text), "nms/", rename_inputs=False, rename_outputs=False
     )

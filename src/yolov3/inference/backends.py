@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from yolov3.errors import UserError
 from yolov3.inference.model_files import model_file, refuse_darknet_options
 from yolov3.inference.runtimes import OnnxBackend, OpenVinoBackend
+from yolov3.inference.threads import thread_budget
 from yolov3.preprocess import checked_size, input_size, preprocess
 from yolov3.spec import ModelSpec, Record
 from yolov3.structures import Placement, Size
@@ -137,7 +138,7 @@ def _open_in_torch(path: Path, settings: Settings, for_scoring: bool, callers: i
         on_hand = logged == dtype or (logged == torch.float16 and device.type == "cuda")
         dtype = logged if logged and on_hand else torch.float32
     if callers > 1:
-        torch.set_num_threads(max(1, torch.get_num_threads() // callers))
+        torch.set_num_threads(max(1, thread_budget() // callers))
     return TorchBackend(model, device, dtype), validation
 
 

@@ -26,6 +26,7 @@ class Detections:
     image: np.ndarray  # [height, width, 3] uint8 RGB
     objectness: np.ndarray | None = None  # a coarse map over the image, if it was asked for
     at_limit: bool = False  # whether the limit on boxes was reached, so that objects may be missing
+    tile: int | None = None  # the side of the tiles that the image was cut into, if it was
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -73,7 +74,7 @@ class Detections:
 
     def draw(self) -> np.ndarray:
         """A copy of the image with the boxes on it."""
-        return draw_boxes(self.image, self.xyxy, self.labels, self.class_names, self.scores)
+        return draw_boxes(self.image, self.xyxy, self.labels, self.class_names, self.scores, self.tile)
 
     def heatmap(self) -> np.ndarray:
         """The image in grey under the objectness, which runs from black (0) through red to yellow (1)."""

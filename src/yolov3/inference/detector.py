@@ -163,7 +163,7 @@ class Detector:
                 paint(heat, objectness_map(decoded, self.spec.heads), view.window * scale)
 
         scored = tiled_prediction(self.backend, image, self.tile_batch_size, watch)
-        return Detections(*self._shown(scored), self.class_names, image, heat, at_limit)
+        return Detections(*self._shown(scored), self.class_names, image, heat, at_limit, self.spec.preprocessing.tile)
 
     def _shown(self, scored: Prediction) -> Prediction:
         """Classes are chosen last, so that an object does not return under its second-best name."""

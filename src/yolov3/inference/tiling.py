@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from yolov3.inference.backends import Backend, Decoded, decode_images
-from yolov3.nms import pair_iou, touching_pairs
+from yolov3.nms import nms, pair_iou, touching_pairs
 from yolov3.postprocess import postprocess
 from yolov3.structures import Prediction, Size
 
 TILE_BATCH = 8
 OVERLAP = 0.25  # of a tile's side, at least. An object no larger than that lies whole in some tile.
+LARGE = 0.75  # of a tile's side. The whole image's smaller boxes are mostly shrunken objects taken for other classes.
 SLACK = 1 / 32  # of a tile's side: how far past the middle of an overlap a tile still answers for a box's centre
 MATCH_IOU = 0.4  # two views show one object if their boxes agree by this within the region that both see
 PIECE_SCORE = 0.25  # a piece of an object extends the best piece's box if it has this share of its score
@@ -64,7 +65,8 @@ def tiled_prediction(
         found = found._replace(xyxy=found.xyxy + np.tile(view.window[:2], 2).astype(np.float32))
         parts.append(found.take(_answers_for(view, found.xyxy, tile)))
     whole = merged(parts, np.stack([view.window for view in views]))
-    return whole.take(whole.scores > settings.conf)
+    whole = whole.take(whole.scores > settings.conf)
+    return whole.take(nms(whole.xyxy, whole.labels, settings.iou, diou_beta=settings.diou_beta))  # boxes have grown
 
 
 def merged(parts: Sequence[Prediction], windows: np.ndarray) -> Prediction:
@@ -109,7 +111,7 @@ def _spans(side: int, tile: int) -> list[tuple[int, int, float, float]]:
 def _answers_for(view: View, xyxy: np.ndarray, tile: int) -> np.ndarray:
     """[boxes] bool. A tile leaves the boxes near its edges to a neighbour, and the whole image leaves small ones."""
     if view.core is None:
-        return (xyxy[:, 2:] - xyxy[:, :2]).max(axis=1) > OVERLAP * tile
+        return (xyxy[:, 2:] - xyxy[:, :2]).max(axis=1) > LARGE * tile
     centres = (xyxy[:, :2] + xyxy[:, 2:]) / 2
     return ((centres >= view.core[:2]) & (centres <= view.core[2:])).all(axis=1)
 

@@ -50,10 +50,10 @@ def playback_rate(frame: Frame, most_frames: int | None) -> float:
 
 
 @contextmanager
-def video_writer(path: Path, rate: float, size: Size) -> Iterator[Callable[[np.ndarray], None]]:
-    """Yields the function to call with each BGR frame. Raises an OSError unless the file ends up holding them all."""
+def video_writer(path: Path, name: Path, rate: float, size: Size) -> Iterator[Callable[[np.ndarray], None]]:
+    """Yields the function to call with each BGR frame. An error names `name` unless `path` ends up with them all."""
     video, written = cv2.VideoWriter(), 0
-    failure = OSError("the video could not be written in full; the disk may be full")
+    failure = UserError(f"Could not write {name} in full. The disk may be full.")
 
     def write(image: np.ndarray) -> None:
         nonlocal written
@@ -64,7 +64,7 @@ def video_writer(path: Path, rate: float, size: Size) -> Iterator[Callable[[np.n
 
     try:
         if not video.open(_opencv_path(path), cv2.VideoWriter.fourcc(*"mp4v"), rate, size[::-1]):
-            raise OSError(f"no video of {size[1]}x{size[0]} pixels could be started there")
+            raise UserError(f"Could not write {name}, a video of {size[1]}x{size[0]} pixels. The disk may be full.")
         yield write
     finally:
         video.release()

@@ -84,7 +84,7 @@ class Media(Writer):
             if self.folder.is_free(output := self.output(frame)):
                 partial = self.video.enter_context(self.folder.outputs.writing(output))
                 rate = playback_rate(frame, self.max_frames)
-                self.add_frame = self.video.enter_context(video_writer(partial, rate, rendered.shape[:2]))
+                self.add_frame = self.video.enter_context(video_writer(partial, output.path, rate, rendered.shape[:2]))
         if self.add_frame:
             self.add_frame(rendered)
 

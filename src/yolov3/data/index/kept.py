@@ -37,7 +37,8 @@ def find_in(pool: LabelSet, record: Record) -> Found:
 def holds_validation(labels: LabelSet, record: Record, held_out: bool) -> bool:
     """Whether these are, for the most part, the run's validation images or the set that it held them out of."""
     if "images" in record:
-        return bool((_located(prints.from_text(record["images"]["val"]), labels)[0] >= 0).mean() > 0.5)
+        places = prints.locate(prints.from_text(record["images"]["val"]), prints.prints_of(labels), expected=False)
+        return bool((places >= 0).mean() > 0.5)
     if "val_paths" not in record:
         return False
     count = len(record["val_paths"]) + held_out * record["train_images"]
@@ -64,7 +65,7 @@ def trained_on(labels: LabelSet, record: Record) -> int:
     """How many of these images the run trained on."""
     present, train = prints.prints_of(labels), prints.from_text(record["images"]["train"])
     # With the validation images there to be found, none of them is taken for a training image that resembles it.
-    places = prints.locate(present, np.concatenate([train, prints.from_text(record["images"]["val"])]))
+    places = prints.locate(present, np.concatenate([train, prints.from_text(record["images"]["val"])]), expected=False)
     return int((((places >= 0) & (places < len(train))) | np.isin(present["pixels"], train["pixels"])).sum())
 
 

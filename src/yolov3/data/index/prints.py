@@ -38,10 +38,13 @@ def from_text(text: str) -> np.ndarray:
     return np.frombuffer(base64.b64decode(text), PRINT)
 
 
-def locate(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """[wanted] the position of each image in `among`, or -1. No position is given twice."""
+def locate(wanted: np.ndarray, among: np.ndarray, expected: bool = True) -> np.ndarray:
+    """[wanted] the position of each image in `among`, or -1. No position is given twice.
+
+    Unless the images are `expected` there, a name and a look do not do: a fixed camera's 0001.jpg are all alike.
+    """
     found, free = np.full(len(wanted), -1), np.ones(len(among), bool)
-    for key in _KEYS:
+    for key in _KEYS if expected else [key for key in _KEYS if "pixels" in key or key == ("labels",)]:
         if (found >= 0).all():
             break
         places = defaultdict(list)
