@@ -9,6 +9,7 @@ from tests.inference.commands import BLUE, RED, contents, files
 from tests.inference.datasets import colour_data
 from tests.inference.models import colour_model, save_scene
 from yolov3.data.source import DataSource, open_training_split
+from yolov3.runs import RunFolder
 from yolov3.storage.outputs import LEDGER
 
 pytestmark = pytest.mark.usefixtures("in_scratch")
@@ -83,6 +84,10 @@ def test_results_inside_a_data_set_are_read_neither_as_data_nor_as_sources(cli, 
         save_scene(Path(f"set/images/{name}.png"), RED)
         write(f"set/labels/{name}.txt", "0 0.5 0.5 0.25 0.5\n")
     write("set/classes.txt", "mine\n")
+    run = RunFolder(Path("set/outputs/run"))
+    run.write_config({})
+    for picture in (run.augmented, run.detections, run.path / "wandb/media/a.png"):
+        save_scene(picture, RED)
     for out in ("set/first", "set/second"):
         result = cli("predict", model, "set", "--out", out, "--save", kinds)
         assert (result.status, len(result.out.splitlines())) == (0, 2)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from yolov3.console import say
 from yolov3.errors import UserError
 from yolov3.images import IMAGE_SUFFIXES, UNREAD_SUFFIXES
-from yolov3.storage.outputs import is_our_output, is_pre_label
+from yolov3.storage.outputs import is_our_output, is_pre_label, is_run_folder
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".ts", ".gif"}
 VIDEO_SUFFIXES |= {".3gp", ".m2ts", ".mts", ".ogv"}
@@ -82,6 +82,6 @@ def _media_in(path: Path) -> Iterator[Path]:
             yield path
         return
     for folder, subfolders, files in os.walk(path):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        subfolders[:] = sorted(name for name in subfolders if name[0] != "." and not is_run_folder(Path(folder, name)))
         names = (name for name in sorted(files) if not name.startswith("."))
         yield from (file for name in names if (file := Path(folder, name)).suffix.lower() in MEDIA_SUFFIXES)

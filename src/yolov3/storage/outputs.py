@@ -121,6 +121,11 @@ def is_pre_label(path: str | Path) -> bool:
     return bool(_entries_of(path, is_data=True))
 
 
+def is_run_folder(folder: str | Path) -> bool:
+    """Whether training wrote this folder. Its loggers keep pictures there too, which no ledger lists."""
+    return all(os.path.isfile(f"{folder}/{name}") for name in ("augmented.jpg", "config.yaml"))  # noqa: PTH113
+
+
 def _entries_of(path: str | Path, is_data: bool) -> set[_Entry]:
     folder, name = os.path.split(path)
     try:

@@ -13,7 +13,7 @@ from pathlib import Path
 from yolov3.data.split_names import UNSPLIT, name_in, names_among
 from yolov3.errors import UserError
 from yolov3.images import IMAGE_SUFFIXES, UNREAD_SUFFIXES
-from yolov3.storage.outputs import LEDGER, is_our_output, is_pre_label
+from yolov3.storage.outputs import LEDGER, is_our_output, is_pre_label, is_run_folder
 
 MAX_FILES = 10_000_000
 MAX_DEPTH = 40
@@ -119,7 +119,8 @@ class Tree:
                     elif name.startswith((".", "__MACOSX")):
                         continue
                     elif entry.is_dir():
-                        folders.append(name)
+                        if not is_run_folder(entry.path):
+                            folders.append(name)
                     elif kind := _KINDS.get(name.rpartition(".")[2].lower()):
                         found[kind].append(f"{folder}/{name}")
         except OSError as error:
