@@ -5,6 +5,8 @@ import torch
 from torch.nn import functional as F
 
 from tests.inference.models import raw_outputs
+from tests.support import settings_for
+from yolov3.components import instantiate
 from yolov3.errors import UserError
 from yolov3.inference.loading import load_backbone_file, load_model
 from yolov3.models import Darknet
@@ -95,6 +97,21 @@ def test_a_backbone_loads_alone_but_is_not_a_detector(foreign, path):
         load_backbone_file(Darknet(UNITS, width=0.125), path)
     with pytest.raises(UserError, match=r"slope=0\.1"):
         load_backbone_file(Darknet(UNITS, width=0.125, slope=0.01), path)
+
+
+@pytest.mark.parametrize("mistake", ["++backbone.slope=0.01", "++backbone.normalise={mean:[0,0,0],std:[2,2,2]}"])
+def test_the_advice_for_a_backbone_that_computes_otherwise_works_as_typed(foreign, path, mistake):
+    def load(*overrides):
+        config = settings_for("experiment=voc416", f"backbone.units={list(UNITS)}", *overrides)["backbone"]
+        backbone = instantiate({key: value for key, value in config.items() if key != "pretrained"})
+        load_backbone_file(backbone, path)
+        return backbone.eval()
+
+    torch.save(foreign[0].state, path)
+    with pytest.raises(UserError, match="Add: ") as refusal:
+        load(mistake)
+    backbone, images = load(mistake, *str(refusal.value).partition("Add: ")[2].split()), torch.rand(1, 3, 32, 32)
+    torch.testing.assert_close(backbone(images), foreign[0].backbone(images), atol=1e-3, rtol=1e-3)
 
 
 def test_another_projects_file_is_refused(path):
