@@ -60,7 +60,7 @@ def assemble(config: dict[str, Any], folder: RunFolder) -> tuple[YoloModule, Det
         callbacks=callbacks,
         logger=loggers or False,
         default_root_dir=folder.path,
-        automatic_epochs=automatic_epochs(len(data.splits.train), is_pretrained(config)),
+        automatic_epochs=automatic_epochs(data.epoch_size, is_pretrained(config)),
         freezing=bool(module.held_layers.frozen_epochs),
     )
     for logger in trainer.loggers:

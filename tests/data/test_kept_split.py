@@ -97,7 +97,7 @@ def test_changed_data_stops_a_resumed_run_and_is_named(run, scored):
     edit(run.root / "classes.txt", "dog\ncat", "cat\ndog")
     for path in run.root.glob("??.txt"):
         write(path, str(1 - int(path.read_text()[0])) + path.read_text()[1:])
-    with pytest.raises(UserError, match=r"classes or boxes of 20 images have changed.*\n.*weights=RUN"):
+    with pytest.raises(UserError, match=r"classes or boxes of 20 images have changed"):
         open_splits(source(run.root), kept=run.record)
     for path in dataset(run.root, "yolo", SCENES).glob(f"{held}.*"):
         path.unlink()

@@ -34,6 +34,28 @@ def random_window(size: Size, tile: int, xyxy: np.ndarray, rng: np.random.Genera
     return np.concatenate([corner, corner + sides])
 
 
+def middle_window(size: Size, tile: int, xyxy: np.ndarray) -> np.ndarray:
+    """[4] xyxy: the tile around the middle one of these boxes, or around the image's centre."""
+    extent = np.array(size[::-1])
+    sides = np.minimum(extent, tile)
+    centre = xyxy[len(xyxy) // 2].reshape(2, 2).mean(axis=0) if len(xyxy) else extent / 2
+    corner = (centre - sides / 2).clip(0, extent - sides).astype(int)
+    return np.concatenate([corner, corner + sides])
+
+
+def boxes_in(window: np.ndarray, xyxy: np.ndarray, min_visible: float) -> tuple[np.ndarray, np.ndarray]:
+    """The boxes that show that much in the window, clipped and counted from its corner, and a mask of them."""
+    inside = xyxy.clip(np.tile(window[:2], 2), np.tile(window[2:], 2))
+    whole, visible = ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (xyxy, inside))
+    kept = (visible > 0) & (visible >= min_visible * whole)
+    return (inside[kept] - np.tile(window[:2], 2)).astype(np.float32), kept
+
+
+def tile_size(size: Size, tile: int | None) -> Size:
+    """Of an image's tiles. An image that is no larger than one is its own."""
+    return size if tile is None else (min(size[0], tile), min(size[1], tile))
+
+
 def small_share(sizes: np.ndarray) -> float:
     """Of [boxes, 2] sizes in input pixels, those that are hard to find."""
     return float((sizes.min(axis=1) < SMALL_SIDE).mean()) if len(sizes) else 0.0

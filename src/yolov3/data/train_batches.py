@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,17 +9,17 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from yolov3.data.augment.geometry import LoadedImage, Sample, compose, mixup
+from yolov3.data.augment.geometry import Sample, compose, mixup
 from yolov3.data.augment.settings import AugmentSettings
 from yolov3.data.augment.transforms import Transforms
 from yolov3.data.labels import LabelSet
-from yolov3.preprocess import fitted_size, resize
-from yolov3.ranks import usable_cores
+from yolov3.data.train_images import TrainImages
 from yolov3.spec import MAX_STRIDE, Preprocessing
 from yolov3.structures import Size, Targets, TrainBatch
 
 BATCHES_PER_SIZE = 10  # as in Darknet
-_ORDER, _SIZE, _SAMPLE = range(3)  # independent streams of random numbers
+IMAGES_PER_BATCH = 4  # at least, when training on crops: several come from one image, which is slow to decode
+_ORDER, _SIZE, _SAMPLE, _CROP = range(4)  # independent streams of random numbers
 
 
 @dataclass(frozen=True)
@@ -47,11 +46,8 @@ class TrainBatches(Dataset[TrainBatch]):
         self.labels, self.preprocessing, self.settings, self.plan = labels, preprocessing, settings, plan
         self.transforms = Transforms(settings) if any(settings.transforms.values()) else None
         self.sizes = _input_sizes(preprocessing.size, settings.random_sizes)
-        self._largest = preprocessing.model_copy(update={"size": self.sizes[-1]})
-        self._cache: list[np.ndarray] = []
-        if sum(3 * math.prod(self._loaded_size(index)) for index in range(len(labels))) <= cache_gb * 1e9:
-            with ThreadPoolExecutor(usable_cores()) as pool:
-                self._cache = list(pool.map(self._read, range(len(labels))))
+        largest = preprocessing.model_copy(update={"size": self.sizes[-1]})
+        self.images = TrainImages(labels, largest, settings.min_visible, cache_gb)
 
     def __len__(self) -> int:
         return self.plan.total_batches
@@ -62,7 +58,7 @@ class TrainBatches(Dataset[TrainBatch]):
         preprocessing = self.preprocessing.model_copy(update={"size": size})
         mixing = number < (1 - settings.plain_finish) * plan.total_batches
         indices = self.indices(number)
-        sources = [self._source(index) for index in indices]
+        sources = self.images.load(self._views(number), self._rng(_CROP, number, plan.rank))
         rngs = [self._rng(_SAMPLE, number, plan.rank * plan.batch_size + place) for place in range(len(indices))]
 
         # Partners come from the same batch, so an image is decoded once however often it is used.
@@ -80,31 +76,20 @@ class TrainBatches(Dataset[TrainBatch]):
         return TrainBatch(torch.from_numpy(np.stack([s.image for s in samples])), pad_targets(samples), indices)
 
     def indices(self, number: int) -> list[int]:
-        """The images of a batch. An epoch's last batch is filled up from its first, so all have one size."""
+        """The images of a batch."""
+        return self.images.image_of[self._views(number)].tolist()
+
+    def _views(self, number: int) -> list[int]:
+        """An epoch's last batch is filled up from its first, so all have one size."""
         plan = self.plan
         epoch, position = divmod(number, plan.batches_per_epoch)
         start = (position * plan.world_size + plan.rank) * plan.batch_size
-        order = _epoch_order(plan.seed, epoch, len(self.labels))
+        run = max(1, plan.batch_size // IMAGES_PER_BATCH) if self.preprocessing.tile else 1
+        order = _epoch_order(plan.seed, epoch, len(self.images), run)
         return order.take(range(start, start + plan.batch_size), mode="wrap").tolist()
 
     def _rng(self, stream: int, *position: int) -> np.random.Generator:
         return np.random.default_rng([self.plan.seed, stream, *position])
-
-    def _loaded_size(self, index: int) -> Size:
-        """No larger than the largest input shows it at zoom 1, and never enlarged."""
-        size = self.labels.size(index)
-        height, width = fitted_size(size, self._largest)
-        return min(height, size[0]), min(width, size[1])
-
-    def _read(self, index: int) -> np.ndarray:
-        return resize(self.labels.image(index, self.preprocessing.tones), self._loaded_size(index))
-
-    def _source(self, index: int) -> LoadedImage:
-        image = self._cache[index] if self._cache else self._read(index)
-        truth, size = self.labels.truth(index), self.labels.size(index)
-        single = ~truth.crowd
-        xyxy = truth.xyxy[single] * np.tile(np.divide(image.shape[1::-1], size[::-1]), 2).astype(np.float32)
-        return LoadedImage(Sample(image, xyxy, truth.labels[single], np.ones(len(xyxy), np.float32)), size)
 
 
 def pad_targets(samples: Sequence[Sample]) -> Targets:
@@ -117,8 +102,11 @@ def pad_targets(samples: Sequence[Sample]) -> Targets:
 
 
 @lru_cache(maxsize=2)
-def _epoch_order(seed: int, epoch: int, images: int) -> np.ndarray:
-    return np.random.default_rng([seed, _ORDER, epoch]).permutation(images)
+def _epoch_order(seed: int, epoch: int, views: int, run: int) -> np.ndarray:
+    """Shuffled in runs of neighbours."""
+    starts = np.random.default_rng([seed, _ORDER, epoch]).permutation(math.ceil(views / run)) * run
+    order = (starts[:, None] + np.arange(run)).ravel()
+    return order[order < views]
 
 
 def _input_sizes(size: Size, factors: tuple[float, float] | None) -> list[Size]:

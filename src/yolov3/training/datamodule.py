@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pytorch_lightning as pl
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, validate_call
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, StrictBool, validate_call
 from torch.utils.data import SequentialSampler
 
 from yolov3.components import is_special, recipe_of
 from yolov3.console import say
 from yolov3.data.augment.settings import AugmentSettings
+from yolov3.data.crops import tile_size, views_per_image
 from yolov3.data.eval_batches import EvalBatches
 from yolov3.data.index.loading import Unlabelled
 from yolov3.data.index.record import describe_validation
@@ -35,7 +36,7 @@ USUAL_AUGMENT = AugmentSettings(scale=(0.6, 1.4), translate=0.15, flip="auto")
 
 
 class DetectionData(pl.LightningDataModule):
-    """A VOC, COCO or YOLO data set, for any Trainer. Its labels are read when they are first needed.
+    """A labelled data set, for any Trainer. Its labels are read when they are first needed.
 
     A batch is a pure function of the seed and the Trainer's position, so a resumed run sees what an unbroken one does.
 
@@ -45,6 +46,8 @@ class DetectionData(pl.LightningDataModule):
         train, val, test: The splits' names. By default the first two are the usual ones, or a holdout.
         image_size: A side, or a height and a width.
         resize: "minimal" pads only to a multiple of 32. "auto" is "letterbox", or what a starting model expects.
+        tile: Train on crops with this side, in the images' pixels, and score in tiles. True is the input's side, and
+            so the images' own resolution. "auto" is none, or as a starting model does.
         batch_size: For each device.
         workers: Loader processes for each device.
         cache_gb: The resized training images are kept in memory if they fit in this.
@@ -72,6 +75,7 @@ class DetectionData(pl.LightningDataModule):
         test: str | None = None,
         image_size: Side | tuple[Side, Side] = 416,
         resize: Literal["auto", "letterbox", "minimal", "stretch"] = "auto",
+        tile: Auto | StrictBool | Annotated[int, Field(ge=MAX_STRIDE)] | Literal[0] | None = "auto",
         batch_size: PositiveInt = 16,
         workers: Auto | NonNegativeInt = "auto",
         cache_gb: NonNegativeFloat = 2,
@@ -84,7 +88,7 @@ class DetectionData(pl.LightningDataModule):
         self.source = DataSource(**texts, format=format, classes=classes, encoding=encoding, unlabelled=unlabelled)
         self.train_split, self.val_split, self.test_split = train, val, test
         self.image_size, self.resize, self.batch_size = image_size, resize, batch_size
-        self.workers, self.cache_gb = workers, cache_gb
+        self.tile, self.workers, self.cache_gb = tile, workers, cache_gb
         fields = recipe_of(dict(augment))
         self.augment = AugmentSettings(**{key: value for key, value in fields.items() if not is_special(key)})
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
@@ -113,12 +117,19 @@ class DetectionData(pl.LightningDataModule):
     @cached_property
     def preprocessing(self) -> Preprocessing:
         labels, resize = self.splits.train, "letterbox" if self.resize == "auto" else self.resize
-        asked = Preprocessing(size=checked_size(self.image_size), resize=resize, white_level=labels.white_level)
+        size = checked_size(self.image_size)
+        tile = None if self.tile == "auto" else min(size) if self.tile is True else self.tile or None
+        asked = Preprocessing(size=size, resize=resize, tile=tile, white_level=labels.white_level)
         if resize != "minimal" or isinstance(self.image_size, Sequence):
             return asked
         # Train on the commonest shape of input, and spend nothing on padding that most images would not have.
-        shapes = [input_size(labels.size(index), asked) for index in range(len(labels))]
+        shapes = [input_size(tile_size(labels.size(index), tile), asked) for index in range(len(labels))]
         return asked.model_copy(update={"size": max(sorted(set(shapes)), key=shapes.count)})
+
+    @property
+    def epoch_size(self) -> int:
+        """How many pictures an epoch shows: each training image, and with tiles its crops."""
+        return int(views_per_image(self.splits.train, self.preprocessing.tile).sum())
 
     def train_dataloader(self) -> BatchLoader:
         labels, trainer = self.splits.train, self.trainer
@@ -127,7 +138,7 @@ class DetectionData(pl.LightningDataModule):
             say(f"{reason} augment.flip={0 if safe else 0.5} overrules that.")
             self.augment = self.augment.model_copy(update={"flip": 0.5 * safe})
         ranks = (trainer.global_rank, trainer.world_size) if trainer else (0, 1)
-        whole_epoch = math.ceil(len(labels) / (self.batch_size * ranks[1]))
+        whole_epoch = math.ceil(self.epoch_size / (self.batch_size * ranks[1]))
         per_epoch, total = run_length(trainer, whole_epoch) if trainer else (whole_epoch, sys.maxsize)
         plan = BatchPlan(self.seed, self.batch_size, per_epoch, total, *ranks)
         batches = TrainBatches(labels, self.preprocessing, self.augment, plan, self.cache_gb)

@@ -10,13 +10,13 @@ import pytorch_lightning as pl
 import torch
 
 from yolov3.data.anchors import box_sizes, coverage, fit_anchors
+from yolov3.data.crops import SMALL_SIDE
 from yolov3.data.source import Splits
 from yolov3.runs import RunData
 from yolov3.spec import ModelSpec
 from yolov3.training.scoring import precision_of
 
 PACKAGES = ("yolov3-lightning", "torch", "torchvision", "pytorch-lightning", "albumentations", "numpy")
-SMALL_SIDE = 8  # pixels: the finest stride
 
 
 def describe_data(splits: Splits, spec: ModelSpec) -> RunData:

@@ -10,10 +10,12 @@ import torch
 from torch import Tensor
 
 from yolov3.data.augment.geometry import Sample
+from yolov3.data.eval_batches import EvalBatches
 from yolov3.data.labels import LabelSet
 from yolov3.data.train_batches import pad_targets
 from yolov3.errors import UserError
 from yolov3.hardware import PRECISIONS
+from yolov3.inference.tiling import needs_tiles, tiled_prediction
 from yolov3.inference.torch_backend import TorchBackend
 from yolov3.loss import LossOutput
 from yolov3.metrics import DetectionScores, Evaluation, Scores, score
@@ -45,11 +47,15 @@ class Scoring:
 
     def __init__(self, module: Any, loader: Any) -> None:
         self.module, self.labels, self.started = module, loader.dataset.labels, time.perf_counter()
+        self.batches: EvalBatches = loader.dataset
         check_classes(module, self.labels)
         if module.trainer.world_size > 1:  # each has its own BatchNorm statistics, and the first one's are saved
             for buffer in module.model.network.buffers():
                 torch.distributed.broadcast(buffer, src=0)
         self.backend = TorchBackend(module.model, module.device, PRECISIONS[precision_of(module.trainer)])
+        tile = self.batches.preprocessing.tile or module.spec.preprocessing.tile
+        preprocessing = self.batches.preprocessing.model_copy(update={"tile": tile})
+        self.backend.spec = self.backend.spec.model_copy(update={"preprocessing": preprocessing})
         self.scores = DetectionScores(self.labels.class_names)
         self.losses: dict[int, float] = {}  # by each batch's first image
 
@@ -74,15 +80,21 @@ class Scoring:
         return Scored(self.labels, evaluation, scores, summary, time.perf_counter() - self.started)
 
     def _boxes(self, maps: list[Tensor], batch: EvalBatch) -> list[Prediction]:
-        placed = zip(self.backend.decode(maps), batch.placements, strict=True)
-        return [postprocess(decoded, placement, self.backend.spec.postprocessing) for decoded, placement in placed]
+        before, after = self.backend.spec.preprocessing, self.backend.spec.postprocessing
+        return [
+            tiled_prediction(self.backend, self.labels.image(index, before.tones))
+            if needs_tiles(self.labels.size(index), before.tile)
+            else postprocess(decoded, placement, after)
+            for index, decoded, placement in zip(
+                batch.indices, self.backend.decode(maps), batch.placements, strict=True
+            )
+        ]
 
     def _targets(self, batch: EvalBatch) -> Targets:
         samples = []
         for index, placement in zip(batch.indices, batch.placements, strict=True):
-            truth = self.labels.truth(index)
-            xyxy, labels = placement.to_input(truth.xyxy[~truth.crowd]), truth.labels[~truth.crowd]
-            samples.append(Sample(np.empty(0), xyxy, labels, np.ones(len(labels))))
+            xyxy, labels = self.batches.shown(index)
+            samples.append(Sample(np.empty(0), placement.to_input(xyxy), labels, np.ones(len(labels))))
         return Targets(*(field.to(self.module.device) for field in pad_targets(samples)))
 
 

@@ -11,6 +11,7 @@ from yolov3.class_names import match_classes
 from yolov3.components import accepted, instantiate, named_targets
 from yolov3.console import say
 from yolov3.data.anchors import box_sizes, fit_anchors
+from yolov3.data.formats.text import decoding
 from yolov3.data.index.record import of_released_run
 from yolov3.errors import UserError
 from yolov3.inference.limits import postprocessing_for
@@ -93,7 +94,10 @@ def fine_tuned(
     postprocess: dict[str, Any],
 ) -> Start:
     cfg, names = (Path(path) if path else None for path in (weights_cfg, weights_names))
-    source = load_model(Path(str(weights)), cfg, names, trust)
+    with decoding(data.source.encoding):
+        source = load_model(Path(str(weights)), cfg, names, trust)
+    if data.tile == "auto":
+        data.tile = source.spec.preprocessing.tile
     if data.resize == "auto":
         data.resize = source.spec.preprocessing.resize
     heads: Sequence[Any] = [head.model_copy(update={"scale_x_y": scale_x_y}) for head in source.spec.heads]

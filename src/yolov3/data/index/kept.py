@@ -93,11 +93,7 @@ def same_splits(train: LabelSet, val: LabelSet | None, record: Record) -> tuple[
         splits = train.take(found.train, train.name), pool.take(found.val, HOLDOUT if val is None else val.name)
         changes = [] if "images" in record else _changed_counts(*splits, record)
     if changes:
-        raise UserError(
-            f"The data is not what the run was trained on, so it cannot go on. {' '.join(changes)}\n"
-            "Put the data back as it was. Or start a new run from this one's weights, on the data as it is now: "
-            "repeat the command that began the run, with weights=RUN added and without its output_dir."
-        )
+        raise UserError(f"The data is not what the run was trained on, so it cannot go on. {' '.join(changes)}")
     if new := len(train if val is None else joined([train, val], "")) - len(joined(splits, "")):
         say(f"{new:,} images were added since the run began. It goes on without them.", "yellow")
     return splits
