@@ -23,6 +23,7 @@ STYLE = {
     "grid.color": "#e2e6ec",
     **{f"axes.spines.{side}": False for side in ("left", "right", "top", "bottom")},
     **{f"{axis}tick.major.size": 0 for axis in "xy"},
+    **{f"{axis}tick.major.pad": 6 for axis in "xy"},
     **dict.fromkeys(("xtick.color", "ytick.color", "axes.labelcolor"), "#5f6b7c"),
 }
 
@@ -63,7 +64,7 @@ def line_chart(
     heights = np.concatenate([y for _, y in lines.values()])
     with matplotlib.style.context(["default", STYLE]):
         figure = Figure(figsize=(4.2, 2.65))
-        axes = figure.add_axes((0.135, 0.15, 0.83, 0.81), xlabel=x_label)
+        axes = figure.add_axes((0.145, 0.17, 0.82, 0.79), xlabel=x_label)
         for name, colour in legend.items():
             marker = "o" if len(lines[name][0]) < 16 else ""
             axes.plot(*lines[name], color=colour, marker=marker, markersize=3.5, clip_on=False)

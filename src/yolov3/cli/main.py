@@ -21,6 +21,7 @@ COMMANDS = {
     "download": "Fetch VOC or COCO",
     "report": "Rebuild the report of a run or a sweep",
     "compare": "Put runs and sweeps in one table",
+    "profile": "Count a model's parameters and operations, and time it",
 }
 EXIT_USER_ERROR, EXIT_INTERRUPTED = 2, 130
 
