@@ -22,6 +22,7 @@ def home(tmp_path, monkeypatch):
         ("data.root=[/a/b,~/c,d/e]", "data.root=[…/b,…/c,d/e]"),
         ("weights='C:\\Users\\Bob\\m.ckpt','/x/y.ckpt'", "weights='…/m.ckpt','…/y.ckpt'"),
         ("hydra.searchpath=['user:///home/bob/conf']", "hydra.searchpath=['…/conf']"),
+        ("[/a/b,/c/d]", "[…/b,…/d]"),
         ("logger.wandb.entity=bob", "logger.wandb.entity=…"),
         ("backbone=timm/resnet18", "backbone=timm/resnet18"),
         ("data.val=2007/test", "data.val=2007/test"),

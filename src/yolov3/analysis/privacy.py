@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 _HOME = re.compile(r"^(?:\w:)?[\\/](?:home|Users)[\\/][^\\/]+")  # anybody's, since a run may come from a colleague
 _ABSOLUTE = re.compile(r"(?:\w+://)?(?:~[^\\/]*|\w:|\.\.)?[\\/]")
-_PATH_IN_OVERRIDE = re.compile(
-    r"""(?<=['"])(?:\w+://|~|\w:|\.\.)?[\\/][^'"]*|(?<=[=,\[(])(?:\w+://|~|\w:|\.\.)?[\\/][^,\])]*"""
+_PATH_IN_TEXT = re.compile(  # to the closing quote, or to the end of an item in an override's list
+    rf"""(?<=['"]){_ABSOLUTE.pattern}[^'"]*|(?<=[=,\[(]){_ABSOLUTE.pattern}[^,\])]*"""
 )
 ACCOUNT_KEYS = ("entity", "user", "username", "account")  # of loggers and launchers
 
@@ -37,10 +37,10 @@ def short_path(path: str | Path, least: int = 1) -> str:
 
 
 def public_override(override: str) -> str:
-    key, equals, value = override.partition("=")
-    if key.rpartition(".")[2] in ACCOUNT_KEYS:
+    key = override.partition("=")[0]
+    if key != override and key.rpartition(".")[2] in ACCOUNT_KEYS:
         return f"{key}=…"
-    return key + _PATH_IN_OVERRIDE.sub(lambda path: short_path(path[0]), equals + value)
+    return _PATH_IN_TEXT.sub(lambda path: short_path(path[0]), override)
 
 
 def public_values(values: Any, key: str = "") -> Any:
@@ -69,8 +69,5 @@ def _parts(path: str) -> list[str]:
     home = Path.home()
     path = path.removeprefix(str(home)) if Path(path).is_relative_to(home) else _HOME.sub("", path)
     users = {home.name, os.environ.get("USER"), os.environ.get("USERNAME")}
-    return [
-        name
-        for name in re.split(r"[\\/]+", _ABSOLUTE.sub("", path, 1) if _ABSOLUTE.match(path) else path)
-        if name and name not in users
-    ]
+    start = _ABSOLUTE.match(path)
+    return [name for name in re.split(r"[\\/]+", path[start.end() if start else 0 :]) if name and name not in users]
