@@ -5,6 +5,7 @@ import pytest
 
 from tests.analysis.folders import CONFIG, CURVES, DATA, EPOCHS, write_history, write_run
 from tests.metrics.cases import found, one_image, truth
+from tests.support import settings_for
 from yolov3.analysis import write_run_report
 from yolov3.analysis.diagnosis import diagnose
 from yolov3.analysis.findings import Facts, findings
@@ -144,7 +145,7 @@ def test_training_longer_is_not_offered_again_when_it_gained_little(tmp_path, sh
 
 @pytest.mark.parametrize("start", [["experiment=voc416"], ["experiment=fast", "data.root=.", "trainer.max_steps=1200"]])
 def test_every_suggestion_can_be_pasted_and_changes_a_real_configuration(tmp_path, start):
-    before = composed(start)
+    before = settings_for(*start)
     suggested = set()
     for changes, _, _ in CASES:
         suggested |= {
@@ -154,10 +155,4 @@ def test_every_suggestion_can_be_pasted_and_changes_a_real_configuration(tmp_pat
         }
     assert len(suggested) >= 7
     for override in sorted(suggested):
-        assert composed([*start, *shlex.split(override)]) != before, override
-
-
-def composed(overrides):
-    from tests.support import settings_for
-
-    return settings_for(*overrides)
+        assert settings_for(*start, *shlex.split(override)) != before, override

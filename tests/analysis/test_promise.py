@@ -37,7 +37,9 @@ def murky_scenes(root):
             labelled |= {(f"{number}.png", COLOURS[label], column, row)} if split == "val" else set()
         for kind in "images", "labels":
             (root / kind / split).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(cells.astype(np.uint8).repeat(CELL, 0).repeat(CELL, 1)).save(root / f"images/{split}/{number}.png")
+        Image.fromarray(cells.astype(np.uint8).repeat(CELL, 0).repeat(CELL, 1)).save(
+            root / f"images/{split}/{number}.png"
+        )
         (root / f"labels/{split}/{number}.txt").write_text("\n".join(lines))
     (root / "classes.txt").write_text("\n".join(COLOURS))
     return labelled
@@ -54,12 +56,14 @@ def test_predict_gives_the_precision_and_recall_that_the_page_promises(cli, tmp_
     assert outcome.status == 0, outcome.err
     summary, page = run.read_summary(), run.report.read_text(encoding="utf-8")
     assert summary["best/ap"] > summary["val/ap"] + 0.3
-    conf, precision, recall = re.search(r"--conf ([\d.]+).*?precision\s+([\d.]+) and recall ([\d.]+)", page, re.S).groups()
+    conf, precision, recall = re.search(
+        r"--conf ([\d.]+).*?precision\s+([\d.]+) and recall ([\d.]+)", page, re.S
+    ).groups()
 
     def predicted(*options):
         results = json.loads(cli("predict", run.path, data / "images/val", "--conf", conf, "--json", *options).out)
         return [
-            (result["source"][-5:], box["name"], round(box["xyxy"][0] / CELL), round(box["xyxy"][1] / CELL))
+            (result["source"][-5:], box["class"], round(box["xyxy"][0] / CELL), round(box["xyxy"][1] / CELL))
             for result in results
             for box in result["detections"]
         ]

@@ -42,6 +42,7 @@ def describe_data(splits: Splits, spec: ModelSpec) -> RunData:
         val_paths=[str(val.path(index)) for index in range(len(val))],
         val_orient=val.orient.tolist(),
         val_sizes=val.sizes.tolist(),
+        white_level=val.white_level,
     )
 
 

@@ -98,8 +98,7 @@ def loose_boxes(facts: Facts) -> Finding | None:
     if not facts.diagnosis:
         return None
     ap, ap50, ap75 = _headline(facts.diagnosis)
-    is_largest_loss = ap < WEAK_AP and TIGHT * ap50 - ap > _costliest(facts.diagnosis)[1]
-    if not (is_largest_loss or (ap50 >= 0.3 and ap75 < 0.3 * ap50)):
+    if not (_looseness_costs_most(facts.diagnosis) or (ap50 >= 0.3 and ap75 < 0.3 * ap50)):
         return None
     evidence = (
         f"ap50 is {ap50:.3f} but ap75 only {ap75:.3f}: objects are found, and their boxes fit roughly. "
@@ -113,7 +112,7 @@ def largest_loss(facts: Facts) -> Finding | None:
     if not facts.diagnosis:
         return None
     (ap, ap50, _), (kind, stake) = _headline(facts.diagnosis), _costliest(facts.diagnosis)
-    if ap >= WEAK_AP or TIGHT * ap50 - ap > stake:
+    if ap >= WEAK_AP or _looseness_costs_most(facts.diagnosis):
         return None
     if ap50 < 0.02:  # among so many mistakes, putting one kind right gains nothing
         evidence = f"ap50 is {ap50:.3f} after {facts.steps:,} steps. Check that the boxes fit in augmented.jpg."
@@ -151,11 +150,16 @@ def _headline(diagnosis: Diagnosis) -> tuple[float, float, float]:
     return scores["ap"] or 0, scores["ap50"] or 0, scores["ap75"] or 0
 
 
+def _looseness_costs_most(diagnosis: Diagnosis) -> bool:
+    """In a weak run. TIDE's kinds of mistake are all at IoU 0.5, so none of them counts this."""
+    ap, ap50, ap75 = _headline(diagnosis)
+    return ap < WEAK_AP and ap50 >= 0.3 and ap75 < ap50 / 2 and TIGHT * ap50 - ap > _costliest(diagnosis)[1]
+
+
 def _costliest(diagnosis: Diagnosis) -> tuple[Kind, float]:
     """The kind of mistake that costs most AP50, and about what that comes to in `ap`."""
-    ap, ap50, _ = _headline(diagnosis)
     kind = max(Kind, key=diagnosis.lost.__getitem__)
-    return kind, diagnosis.lost[kind] * (ap / ap50 if ap50 else 1)
+    return kind, TIGHT * diagnosis.lost[kind]
 
 
 def _lags(facts: Facts, below: float) -> list[Lag]:
