@@ -123,7 +123,7 @@ def test_a_weak_class_of_small_objects_among_many(tmp_path):
     scored = scoring(bottle=(25, 2, 0.8), **{f"class{number}": (100, 10, 0.8) for number in range(19)})
     largest, *others = findings_of(tmp_path, scored=scored)
     told = {finding.title: finding for finding in others}
-    assert largest.title == "Most is lost to objects that are never found"
+    assert largest.title == "The costliest mistake: objects that are never found"
     assert "bottle has ap 0.076 and ap50 0.109" in told["Some classes lag far behind"].evidence
     assert "ap_small is 0.076, against 0.353 for large" in told["Small objects are found far less well"].evidence
     assert {finding.overrides[0] for finding in others} == {LARGER}

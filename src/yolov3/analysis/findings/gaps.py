@@ -18,12 +18,12 @@ SMALL_AREA = 32**2  # COCO's
 TIGHT = 0.7  # `ap` as a share of `ap50`, for a model that places its boxes well
 
 LOSSES = {
-    Kind.WRONG_CLASS: "Most is lost to wrong classes",
-    Kind.POOR_BOX: "Most is lost to poorly placed boxes",
-    Kind.BOTH: "Most is lost to poor boxes of the wrong class",
-    Kind.DUPLICATE: "Most is lost to second boxes on one object",
-    Kind.BACKGROUND: "Most is lost to boxes where nothing is labelled",
-    Kind.MISSED: "Most is lost to objects that are never found",
+    Kind.WRONG_CLASS: "The costliest mistake: wrong classes",
+    Kind.POOR_BOX: "The costliest mistake: poorly placed boxes",
+    Kind.BOTH: "The costliest mistake: poor boxes of the wrong class",
+    Kind.DUPLICATE: "The costliest mistake: second boxes on one object",
+    Kind.BACKGROUND: "The costliest mistake: boxes where nothing is labelled",
+    Kind.MISSED: "The costliest mistake: objects that are never found",
 }
 
 
