@@ -11,6 +11,7 @@ from tests.support import SMALL
 from yolov3 import Detector, build
 from yolov3.data.anchors import box_sizes
 from yolov3.data.augment.settings import AugmentSettings
+from yolov3.data.crops import tile_advice
 from yolov3.data.eval_batches import EvalBatches
 from yolov3.data.source import open_split
 from yolov3.data.train_batches import BatchPlan, TrainBatches
@@ -63,11 +64,12 @@ def test_the_validation_loss_sees_one_tile_with_its_boxes(root):
 
 
 def test_check_suggests_the_largest_tile_that_helps(root, tmp_path, cli):
-    def suggestion(size):
-        return json.loads(cli("check", root, "--size", size, "--json", "--out", tmp_path).out)["suggested_tile"]
-
-    assert [suggestion(size) for size in (64, 256)] == [64, None]
-    assert "data.tile=96" in cli("check", root, "--size", 96, "--out", tmp_path).out
+    assert "100% of the boxes have" in (printed := cli("check", root, "--size", 96, "--out", tmp_path).out)
+    assert "data.tile=96" in printed
+    assert tile_advice(open_split(source(root)), Preprocessing(size=(256, 256))) is None
+    scenes = {"a": [("cell", x, 0, x + 60, 60) for x in range(60)] + [("speck", x, 0, x + 20, 20) for x in range(10)]}
+    labels = open_split(source(dataset(tmp_path / "mixed", "voc", scenes, size=(WIDTH, HEIGHT))))
+    assert tile_advice(labels, Preprocessing(size=(64, 64))) == (128, 1, "speck")
 
 
 def test_a_model_trained_on_crops_is_validated_and_run_in_tiles(root, tmp_path, cli):

@@ -43,6 +43,18 @@ def test_labels_made_later_complete_a_partly_labelled_folder(tmp_path, capsys):
     assert "earlier data set has too" in capsys.readouterr().err
 
 
+def test_joining_does_not_train_on_a_copy_of_a_validation_image(tmp_path, cli):
+    dataset(tmp_path / "first/train", "voc")
+    dataset(tmp_path / "first/val", "voc", {"v": [CAT]})
+    second = dataset(tmp_path / "second", "yolo", {"copy": [DOG], "new": [DOG]})
+    shutil.copy(tmp_path / "first/val/v.jpg", second / "copy.jpg")
+    splits = open_splits(joined(tmp_path / "first", second))
+    assert (list(contents(splits.train)), splits.shared) == (["a", "b", "new"], 0)
+    assert (
+        json.loads(cli("check", f"[{tmp_path}/first,{second}]", "--json", "--out", tmp_path / "o").out)["images"] == 4
+    )
+
+
 def test_backgrounds_join_the_training_images(tmp_path):
     dataset(tmp_path / "set/train", "voc")
     dataset(tmp_path / "set/val", "voc", {"v": [CAT]})

@@ -31,12 +31,15 @@ def run(argv: list[str]) -> int:
     add_data_options(parser)
     args = parser.parse_args(argv)
 
+    from yolov3.data.crops import tile_advice
     from yolov3.data.index.audit import audit
     from yolov3.data.problems import describe
 
     preprocessing = preprocessing_for(args)
     found = audit(data_source(args.data, args))
     result = found.to_json() | _anchors_and_pictures(found, preprocessing, args.out or _default_folder(found.roots[0]))
+    advice = tile_advice(found.whole, preprocessing)
+    result["tile_advice"] = advice and advice._asdict()
     errors = sum(problem.blocking for problem in found.problems)
     if args.json:
         print(json.dumps(result, indent=2))
@@ -62,7 +65,7 @@ def _anchors_and_pictures(found: Audit, preprocessing: Preprocessing, folder: Pa
     from yolov3.analysis.data_pictures import save_box_plots, save_samples
     from yolov3.console import say
     from yolov3.data.anchors import STOCK_ANCHORS, box_sizes, coverage, fit_anchors
-    from yolov3.data.crops import small_share, suggested_tile
+    from yolov3.data.crops import small_share
     from yolov3.errors import UserError
     from yolov3.storage.outputs import Output, Outputs
 
@@ -81,8 +84,7 @@ def _anchors_and_pictures(found: Audit, preprocessing: Preprocessing, folder: Pa
         except UserError as error:  # the findings are worth more than the pictures
             say(f"{error} The picture was left out; --out chooses its folder.", "yellow")
     fits = {name: coverage(sizes, points)._asdict() for name, points in anchors.items()}
-    small = {"small_box_share": small_share(sizes), "suggested_tile": suggested_tile(found.whole, preprocessing)}
-    return {"anchor_coverage": fits, **small, "pictures": pictures}
+    return {"anchor_coverage": fits, "small_box_share": small_share(sizes), "pictures": pictures}
 
 
 def _print_summary(result: dict[str, Any], preprocessing: Preprocessing) -> None:
@@ -107,10 +109,11 @@ def _print_summary(result: dict[str, Any], preprocessing: Preprocessing) -> None
     out.print(table, "")
     for name, fit in result["anchor_coverage"].items():
         print(f"{name.capitalize()} anchors at {size_text(preprocessing)}: {coverage_text(**fit)}")
-    if tile := result["suggested_tile"]:
+    if advice := result["tile_advice"]:
+        boxes = f"{advice['class_name']!r} boxes" if advice["class_name"] else "boxes"
         print(
-            f"{result['small_box_share']:.0%} of the boxes have a side under 8 pixels at {size_text(preprocessing)}, "
-            f"too small to find. Train on crops with data.tile={tile}; the model then predicts in tiles."
+            f"{advice['share']:.0%} of the {boxes} have a side under 8 pixels at {size_text(preprocessing)}, too small "
+            f"to find. Train on crops with data.tile={advice['tile']}; the model then predicts in tiles."
         )
     if result["pictures"]:
         print(f"Pictures: {', '.join(result['pictures'])}")

@@ -1,5 +1,7 @@
 """Training on crops of large images, which keep small objects as large as tiled prediction will show them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from yolov3.data.anchors import box_sizes
@@ -8,7 +10,7 @@ from yolov3.spec import Preprocessing
 from yolov3.structures import Size
 
 SMALL_SIDE = 8  # input pixels: the finest stride
-TOO_MANY_SMALL = 0.2  # of the boxes
+SMALL_SHARE_OF_ALL, SMALL_SHARE_OF_A_CLASS = 0.2, 0.75  # of the boxes, from which tiles are suggested
 ON_AN_OBJECT = 0.5  # of the crops. The others fall anywhere, and teach what the background looks like.
 CROPS_PER_BOX = 2  # bounds the crops of a large image that shows little
 
@@ -61,13 +63,24 @@ def small_share(sizes: np.ndarray) -> float:
     return float((sizes.min(axis=1) < SMALL_SIDE).mean()) if len(sizes) else 0.0
 
 
-def suggested_tile(labels: LabelSet, preprocessing: Preprocessing) -> int | None:
-    """If many boxes are too small for the input, the largest tile that cures most of that: the larger, the quicker."""
-    share = small_share(box_sizes(labels, preprocessing))
-    if share < TOO_MANY_SMALL:
-        return None
-    for tile in (factor * max(preprocessing.size) for factor in (4, 3, 2, 1)):
-        left = small_share(box_sizes(labels, preprocessing.model_copy(update={"tile": tile})))
+class TileAdvice(NamedTuple):
+    tile: int
+    share: float  # of the boxes meant, those that are too small without it
+    class_name: str | None  # None where all boxes are meant
+
+
+def tile_advice(labels: LabelSet, preprocessing: Preprocessing) -> TileAdvice | None:
+    """If many boxes, or nearly all of one class, are too small for the input: the largest tile that cures it."""
+    sizes, classes = box_sizes(labels, preprocessing), labels.objects.labels[~labels.objects.crowd]
+    meant, name = np.ones(len(sizes), bool), None
+    if small_share(sizes) < SMALL_SHARE_OF_ALL:
+        shares = np.bincount(classes, sizes.min(axis=1) < SMALL_SIDE, 1) / np.bincount(classes, None, 1).clip(min=10)
+        if shares.max() < SMALL_SHARE_OF_A_CLASS:
+            return None
+        meant, name = classes == shares.argmax(), labels.class_names[shares.argmax()]
+    share = small_share(sizes[meant])
+    for tile in (factor * max(preprocessing.size) for factor in (4, 3, 2, 1)):  # the larger, the quicker
+        left = small_share(box_sizes(labels, preprocessing.model_copy(update={"tile": tile}))[meant])
         if left <= share / 10:
-            return tile
-    return tile if left <= share / 2 else None
+            break
+    return TileAdvice(tile, share, name) if left <= share / 2 else None

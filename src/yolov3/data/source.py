@@ -123,6 +123,8 @@ def open_splits(
     pool, *scored = open_sets(source, catalogue, [training, validation] if validation else [training])
     if train is None and catalogue.left_over(training.parts + (validation.parts if validation else [])):
         say(f"Labels in no named split are left out. To use them, set data.train={pool.name}+{UNSPLIT}.", "yellow")
+    if scored and catalogue.is_joined:
+        pool = _without_copies(pool, scored[0])
     if kept:
         splits = Splits(*same_splits(pool, scored[0] if scored else None, kept))
     elif scored and (val or not np.isin(scored[0].paths, pool.paths).all()):
@@ -196,6 +198,14 @@ def _anchored(path: str) -> str:
 def _announce(problems: list[Problem]) -> None:
     if problems:
         say(describe(problems, examples=2), "yellow")
+
+
+def _without_copies(train: LabelSet, val: LabelSet) -> LabelSet:
+    """Pre-labels of a whole folder hold its validation images again, which joining must not turn into training ones."""
+    copies = np.isin(train.facts["pixel_digest"], val.facts["pixel_digest"]) & ~np.isin(train.paths, val.paths)
+    if copies.any():
+        say(f"{copies.sum():,} copies of validation images are left out of training.")
+    return train.subset(~copies, train.name)
 
 
 def _hold_out(labels: LabelSet) -> Splits:

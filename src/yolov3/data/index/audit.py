@@ -8,8 +8,8 @@ import numpy as np
 
 from yolov3.data.formats.tree import parent
 from yolov3.data.index.catalogue import Choice
-from yolov3.data.index.loading import load, shared_images
-from yolov3.data.labels import LabelSet, joined
+from yolov3.data.index.loading import joined_once_each, load, shared_images
+from yolov3.data.labels import LabelSet
 from yolov3.data.problems import KINDS, Problem
 from yolov3.data.source import DataSource
 from yolov3.data.split_names import role
@@ -77,9 +77,9 @@ def audit(source: DataSource) -> Audit:
         must_differ = len(pair) == 2 and (pair <= {"train", "val", "test"} or pair == {"trainval", "test"})
         problems += shared_images(sets[first], sets[second], copies_only=not must_differ)
 
-    whole = joined(loaded.sets, "total")
+    whole = joined_once_each(dict(zip(parts.values(), loaded.sets, strict=True)), "total")[0]
     if source.unlabelled != "skip":
-        used = set(map(os.fsdecode, whole.paths.tolist()))
+        used = set(map(os.fsdecode, np.concatenate([labels.paths for labels in loaded.sets]).tolist()))
         folders = set(map(parent, used))  # other folders may hold masks, or earlier results
         beside = (path for reader in catalogue.readers for path in reader.images.paths if parent(path) in folders)
         problems += [Problem("unused_image", path, 0, "") for path in beside if path not in used]

@@ -57,7 +57,7 @@ def load(
         problems += reading.problems + found
     sets = []
     for name, wanted in choices:
-        labels, found = _joined_once_each({part: usable[part] for part in wanted}, name)
+        labels, found = joined_once_each({part: usable[part] for part in wanted}, name)
         sets.append(labels)
         problems += found
         explained = wanted == catalogue.backgrounds or any(p.blocking for part in wanted for p in raws[part].problems)
@@ -132,7 +132,7 @@ def _without_unlabelled(
     return labels.subset(~(fileless if unlabelled == "skip" else elsewhere), labels.name), problems
 
 
-def _joined_once_each(sets: Mapping[Part, LabelSet], name: str) -> tuple[LabelSet, list[Problem]]:
+def joined_once_each(sets: Mapping[Part, LabelSet], name: str) -> tuple[LabelSet, list[Problem]]:
     """A picture that an earlier data set has too is taken from that one, whatever its name."""
     kept: dict[Part, LabelSet] = {}
     problems = []
