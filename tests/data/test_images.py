@@ -7,6 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from tests.data.writers import CAT, dataset, picture, refusal, source, write
+from yolov3 import DetectionData
 from yolov3.data.source import open_split
 from yolov3.errors import UserError
 from yolov3.images import array_to_rgb, pillow_to_rgb, read_image
@@ -77,7 +78,7 @@ def test_a_data_set_has_one_white_level(tmp_path):
         write(tmp_path / f"{name}.jpg", cv2.imencode(".png", pixels)[1].tobytes())
     labels = open_split(source(tmp_path))
     assert (labels.white_level, labels.image(1)[0, [0, -1], 0].tolist()) == (4095, [1, 15])
-    assert by_every_way(tmp_path / "b.jpg", Preprocessing(size=(32, 32), white_level=4095).tones) == [1, 15]
+    assert by_every_way(tmp_path / "b.jpg", DetectionData(tmp_path).preprocessing.tones) == [1, 15]
 
 
 @pytest.mark.parametrize(("mode", "suffix"), [("RGBA", ".png"), ("LA", ".png"), ("P", ".png"), ("RGBA", ".tif")])

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from tests.data.writers import CAT, DOG, dataset, source
+from yolov3 import DetectionData
 from yolov3.data.mirroring import flip_is_safe
 from yolov3.data.shapes import write_shapes
 from yolov3.data.source import open_split, open_training_split
@@ -57,6 +58,14 @@ def test_classes_that_mirror_each_other_forbid_the_flip(classes, tmp_path):
 )
 def test_other_classes_allow_it(classes, tmp_path):
     assert decision(tmp_path, *classes)[0]
+
+
+def test_training_follows_the_decision_unless_it_is_overruled(tmp_path, capsys):
+    decision(tmp_path, (ARROW, ANYWHERE), (ARROW * MIRROR, ANYWHERE))
+    for flip, expected in (("auto", 0), (0.5, 0.5)):
+        data = DetectionData(tmp_path, image_size=64, workers=0, augment={"flip": flip})
+        assert data.train_dataloader().dataset.settings.flip == expected
+    assert capsys.readouterr().err.count("'class0' looks like 'class1'") == 1
 
 
 def test_the_demo_allows_it(tmp_path):

@@ -21,7 +21,7 @@ VOC_CLASSES = [
 ]  # fmt: skip
 # XML states its encoding by a byte order mark or in its first tag.
 _DECLARATION = re.compile(rb"""\xff\xfe|\xfe\xff|\xef\xbb\xbf|\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]*)""")
-_PARSER = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
+_PARSER = etree.XMLParser(resolve_entities=False, remove_blank_text=True, remove_comments=True, remove_pis=True)
 
 
 class VocReader(FilePerImage):
@@ -69,16 +69,17 @@ class VocReader(FilePerImage):
     def read_file(self, label_file: str, image: str | None, split: Split, into: Collector) -> None:
         try:
             root = _parse(label_file)
-            stated = root.find("size")
-            height, width = (text.side(stated is not None and stated.findtext(k), k) for k in ("height", "width"))
+            parts = _children(root)
+            stated = _children(parts["size"]) if "size" in parts else {}
+            height, width = (text.side(_text(stated, side), side) for side in ("height", "width"))
         except BadLabel as error:
             into.problems.append(error.at(label_file))
             return
         if image is None:
-            image = self.image_of(label_file, root.findtext("filename") or "", split, into)
+            image = self.image_of(label_file, _text(parts, "filename") or "", split, into)
         owner = into.add_image(image, label_file, stem(label_file), (height, width))
         for element in root.iterchildren("object"):  # direct children only: a <part> is not an object
-            line, fields = element.sourceline, {child.tag: child for child in reversed(element)}
+            line, fields = element.sourceline, _children(element)
             try:
                 name, xyxy = text.class_name(_text(fields, "name")), _box(fields)
                 difficult = text.flag(_text(fields, "difficult"), "<difficult>")
@@ -131,8 +132,12 @@ def _parse(path: str) -> etree._Element:
     return root
 
 
+def _children(element: etree._Element) -> dict[str, etree._Element]:
+    """The first with each tag. Quicker than `find`, which parses a path."""
+    return {child.tag: child for child in element[::-1]}
+
+
 def _text(fields: dict[str, etree._Element], tag: str) -> str | None:
-    """Quicker than `findtext`, which parses a path."""
     return fields[tag].text if tag in fields else None
 
 
