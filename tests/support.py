@@ -14,6 +14,7 @@ from yolov3.spec import HeadSpec
 from yolov3.structures import Targets
 
 ROOT = Path(__file__).parents[1]
+PYTHONPATH = os.pathsep.join([str(ROOT), str(ROOT / "src")])
 TERMS = ("xy", "wh", "iou", "obj", "cls", "noobj")
 HEADS = (
     HeadSpec(stride=32, anchors=((116, 90), (156, 198), (373, 326))),
@@ -47,7 +48,7 @@ def targets_of(*images):
 def start_training(*arguments, launcher=(), env=None, **options):
     """`python src/train.py ...` as a real process, with the tests' own modules importable."""
     command = [sys.executable, *launcher, ROOT / "src/train.py", *arguments]
-    environment = os.environ | {"PYTHONPATH": str(ROOT), "COLUMNS": "200"} | (env or {})
+    environment = os.environ | {"PYTHONPATH": PYTHONPATH, "COLUMNS": "200"} | (env or {})
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     return subprocess.Popen(list(map(str, command)), env=environment, **pipes | options)
 

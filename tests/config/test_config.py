@@ -1,10 +1,13 @@
+import inspect
 import subprocess
 import sys
 
 import pytest
+import pytorch_lightning as pl
 import yaml
 
 from tests.support import settings_for
+from yolov3.config.run_folders import create_run
 
 
 def resolved(cli, *arguments):
@@ -45,6 +48,21 @@ def resolved(cli, *arguments):
         (["+augment.transforms.light.limt=3"], "limt"),
         (["augment.transforms.light.p=5"], "less than or equal to 1"),
         (["fast"], "key=value"),
+        (["ckpt_path=last.ckpt"], "resume=RUN_FOLDER"),
+        (["model=yolov3"], "experiment=voc416"),
+        (["trainer.overfit_batches=2"], "+trainer.overfit_batches="),
+        (["+trainer.overfit_batchs=2"], "Did you mean trainer.overfit_batches?"),
+        (["+trainer.min_epochs=many"], "trainer.min_epochs=many"),
+        (["+module.ema_decay=0.9"], "Set ema_decay instead"),
+        (["+my_key=1"], "There is no setting my_key"),
+        (["+neck._target_=no_such.Neck"], "cannot be imported"),
+        (["+optimizer._target_=torch.optim.RAdam"], "There is no setting optimizer.momentum"),
+        (["optimizer=sgd", "optimizer.lr=-1"], "Invalid learning rate"),
+        (["loss=focal", "+loss.terms.focal.gama=1"], "Did you mean loss.terms.focal.gamma?"),
+        (["loss=focal", "gamma=1"], "Did you mean loss.terms.focal.gamma?"),
+        (["+callbacks.stop._target_=pytorch_lightning.callbacks.EarlyStopping"], "callbacks.stop.monitor is not set"),
+        (["+neck._target_=tests.training.faults.BuggyNeck", "model.blocks=[1,1,1]"], "model.blocks would have no"),
+        (["hydra/launcher=joblib"], "Add -m"),
     ],
 )
 def test_a_mistake_gets_one_message_and_no_folder(cli, arguments, message, tmp_path, monkeypatch):
@@ -67,6 +85,7 @@ def test_any_path_can_be_given_as_it_is(path):
 
 def test_choices_that_imply_others():
     assert settings_for("data.root=x")["name"] == "fast"
+    assert [settings_for(f"data={name}")["name"] for name in ("voc", "coco")] == ["voc416", "coco416"]
     assert settings_for("model=tiny")["backbone"]["_target_"] == "yolov3.models.TinyDarknet"
     backbone = settings_for("experiment=voc416", "backbone=timm/resnet50.a1_in1k")["backbone"]
     assert (backbone["name"], backbone["pretrained"]) == ("resnet50.a1_in1k", True)
@@ -90,3 +109,24 @@ def test_a_mistyped_setting_is_found_without_importing_torch():
     code = "import sys; from yolov3.cli.main import main\n"
     code += "try: main(['train', 'lamda_xy=1'])\nfinally: print('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
+
+
+def test_every_argument_of_lightning_s_trainer_can_be_set():
+    parameters = inspect.signature(pl.Trainer).parameters.values()
+    unset = [p for p in parameters if p.name not in {*settings_for()["trainer"], "logger", "callbacks"}]
+    trainer = settings_for(*(f"+trainer.{p.name}={yaml.safe_dump(p.default).split()[0]}" for p in unset))["trainer"]
+    assert len(unset) >= 15 and all(trainer[p.name] == p.default for p in unset)
+
+
+def test_a_bug_in_a_user_s_class_keeps_its_traceback(cli):
+    with pytest.raises(TypeError, match="concatenate") as failure:
+        cli("train", "+neck._target_=tests.training.faults.BuggyNeck")
+    assert failure.traceback[-1].path.name == "faults.py"
+
+
+def test_keys_of_one_s_own_and_the_run_s_folder_can_be_referred_to(tmp_path):
+    config = settings_for(
+        "+mine=3", "lambda_xy=${mine}", "+logger.wandb.name=${output_dir}/${hydra:runtime.choices.loss}"
+    )
+    config, _ = create_run(config, tmp_path)
+    assert (config["loss"]["lambda_xy"], config["logger"]["wandb"]["name"]) == (3, f"{tmp_path}/modern")

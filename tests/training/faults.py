@@ -8,6 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import psutil
 import pytorch_lightning as pl
 import torch
 
@@ -24,11 +25,13 @@ def callback(name, **arguments):
 class Once(pl.Callback):
     """Acts before the given step, on one rank, and not again when the run is resumed."""
 
-    def __init__(self, step, rank=0):
-        self.step, self.rank = step, rank
+    def __init__(self, step, rank=0, only_in=None):
+        self.step, self.rank, self.only_in = step, rank, only_in
 
     def on_train_batch_start(self, trainer, module, batch, batch_idx):
         marker = Path(trainer.default_root_dir, f"{type(self).__name__}{self.step}")
+        if self.only_in is not None and str(self.only_in) != marker.parent.name:  # another job of the sweep
+            return
         if (trainer.global_step + 1, trainer.global_rank) == (self.step, self.rank) and not marker.exists():
             marker.touch()
             self.act(module)
@@ -40,6 +43,27 @@ class Terminate(Once):
     def act(self, module):
         pids = [os.getpid(), *(worker.pid for worker in multiprocessing.active_children())]
         subprocess.run(f"kill -TERM {' '.join(map(str, pids))}", shell=True, check=True)
+
+
+class TerminateWandb(Once):
+    """The signal also reaches W&B's helper process, as it does under SLURM."""
+
+    def act(self, module):
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        assert any("wandb" in process.name() for process in family)
+        for process in family:
+            process.terminate()
+        time.sleep(0.3)
+
+
+class Kill(Once):
+    def act(self, module):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+class OutOfTime(Once):
+    def act(self, module):
+        module.trainer.callbacks[0]._offset = 1e9
 
 
 class Pause(Once):
@@ -93,3 +117,20 @@ class KeepGradients(pl.Callback):
 class NameGpus(pl.Callback):
     def on_train_start(self, trainer, module):
         Path(trainer.default_root_dir, "gpus").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+
+
+class LogEachEpoch(pl.Callback):
+    def on_train_epoch_end(self, trainer, module):
+        module.log("mine/epoch", float(trainer.current_epoch))
+        module.log("mine/process", float(os.getpid()))
+
+
+class BrokenLogger(pl.loggers.CSVLogger):
+    def log_metrics(self, metrics, step=None):
+        raise ConnectionError("the server is gone")
+
+
+class BuggyNeck(torch.nn.Module):
+    def __init__(self, inputs):
+        super().__init__()
+        self.channels = inputs + 1

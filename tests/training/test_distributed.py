@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -14,7 +15,10 @@ import torch
 from tests.support import ROOT, finish, read_rows, start_training
 from tests.training.faults import callback
 from tests.training.records import assert_same_run
+from yolov3 import DetectionData
+from yolov3.data.formats.coco import CocoReader
 from yolov3.metrics import Evaluation
+from yolov3.ranks import cores_per_rank
 from yolov3.runs import RunFolder
 
 SPLITS = ["val", "five", "three", "blanks"]
@@ -129,3 +133,29 @@ def test_two_nodes_make_one_run(small, tmp_path, launcher):
     (folder,) = map(RunFolder, (tmp_path / "outputs").iterdir())
     assert folder.read_summary()["hardware/processes"] == 2 and folder.report.exists()
     assert read_rows(folder.metrics)[-1]["step"] == "9"
+
+
+@pytest.mark.parametrize(("per_task", "bound_to", "cores"), [("8", 8, 8), ("8", 32, 8), (None, 32, 8)])
+def test_srun_s_cores_are_not_divided_twice(monkeypatch, per_task, bound_to, cores):
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", per_task or "")
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(bound_to))
+    assert cores_per_rank(ranks_here=4) == cores
+
+
+def test_a_rank_that_fails_skips_the_exit_handlers():
+    """Lightning registers one that, under NCCL, waits for the other ranks."""
+    code = "import atexit, time; from yolov3.cli.elastic import leave_on_failure\n"
+    code += "atexit.register(time.sleep, 1000); leave_on_failure(lambda: 1 / 0)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=100)
+    assert done.returncode == 1 and "ZeroDivisionError" in done.stderr
+
+
+def test_of_ranks_that_open_the_data_at_once_only_one_reads_it(scenes, tmp_path, monkeypatch):
+    root, reads, read = shutil.copytree(scenes, tmp_path / "data"), [], CocoReader.read
+    monkeypatch.setattr(
+        CocoReader, "read", lambda self, split, into: reads.append(split.name) or read(self, split, into)
+    )
+    with ThreadPoolExecutor(4) as ranks:
+        assert len(set(ranks.map(lambda _: DetectionData(root).class_names, range(4)))) == 1
+    assert sorted(reads) == ["train", "val"]

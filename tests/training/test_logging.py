@@ -1,19 +1,24 @@
 import json
 import shutil
 import socket
+import time
 
 import cv2
 import numpy as np
 import pytest
+import yaml
 
-from tests.support import TERMS, finish, read_rows, start_training
+from tests.support import ROOT, TERMS, finish, read_rows, start_training
+from tests.training.faults import callback
 from tests.training.records import values_of, wandb_files, wandb_records
+from yolov3 import YoloModule
+from yolov3.data.train_batches import TrainBatches
 from yolov3.runs import RunFolder
 
 
 @pytest.fixture(scope="module")
 def default_run(small, tmp_path_factory):
-    """A run with the default logger, no login, and a trap for any request. Also whether the trap was called."""
+    """A run with the default logger, no login or writable home, and a trap for any request. Also whether the trap was called."""
     home = tmp_path_factory.mktemp("home")
     with socket.create_server(("127.0.0.1", 0)) as trap:
         address = f"http://127.0.0.1:{trap.getsockname()[1]}"
@@ -21,8 +26,22 @@ def default_run(small, tmp_path_factory):
             ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "WANDB_BASE_URL"], address
         )
         environment |= {"HOME": str(home), "NO_PROXY": "", "no_proxy": "", "WANDB_MODE": "online"}
-        arguments = [*small, "logger.wandb.log_model=true", "lambda_xy=2.5", f"output_dir={home / 'run'}"]
-        output = finish(start_training(*arguments, env=environment))
+        arguments = [
+            *small,
+            "logger.wandb.log_model=true",
+            "lambda_xy=2.5",
+            *callback("LogEachEpoch"),
+            f"output_dir={home / 'run'}",
+        ]
+        (home / "file").touch()  # nothing can be made under it, even by root
+        environment |= {"HOME": str(home / "file/home"), "YOLOV3_CACHE": ""}
+        with pytest.MonkeyPatch.context() as patch:
+            for name in ("WANDB_CACHE_DIR", "WANDB_DATA_DIR", "WANDB_CONFIG_DIR"):
+                patch.delenv(name)
+            output = finish(process := start_training(*arguments, env=environment))
+        assert {float(row["mine/process"]) for row in read_rows(home / "run/metrics.csv") if row["mine/process"]} == {
+            process.pid
+        }
         trap.setblocking(False)
         try:
             trap.accept()[0].close()
@@ -43,7 +62,7 @@ def history(records):
 
 def test_a_default_run_stays_on_this_machine_and_fills_its_folder(default_run):
     folder, output, called_out = default_run
-    assert not called_out and "Warning" not in output
+    assert not called_out and "warning" not in output.lower() and "failed" not in output
     assert "epoch 3/3" in output and "left" in output and str(folder.report) in output
     for name in ("config", "metrics", "summary", "best", "last", "report", "detections", "augmented"):
         assert getattr(folder, name).stat().st_size
@@ -121,3 +140,59 @@ def test_tensorboard_has_the_curves(small, train):
     scalars = events.EventAccumulator(str(folder.path / "tensorboard")).Reload().Scalars("train/loss")
     rows = [row for row in read_rows(folder.metrics) if row["train/loss"]]
     assert {e.step: e.value for e in scalars} == pytest.approx({int(r["step"]): float(r["train/loss"]) for r in rows})
+
+
+def test_a_user_s_values_reach_wandb_at_the_optimiser_s_step(records):
+    logged = {row["_step"]: row["mine/epoch"] for row in history(records) if "mine/epoch" in row}
+    assert logged == {6: 0, 12: 1, 18: 2}
+
+
+def test_a_logger_that_fails_costs_the_run_nothing(small, train, tmp_path, capsys):
+    broken = ["+logger.mine._target_=tests.training.faults.BrokenLogger", f"+logger.mine.save_dir={tmp_path}"]
+    assert train(*small, *broken, "trainer.max_steps=5").read_summary()["steps"] == 5
+    assert capsys.readouterr().err.count("the server is gone") == 1
+
+
+def test_shared_files_hold_no_path_of_this_machine(default_run, scenes):
+    for file in (default_run[0].best, default_run[0].report):
+        assert str(scenes.parent).encode() not in file.read_bytes()
+
+
+def test_waiting_is_the_loader_s_time_and_not_the_gap_between_steps(small, train, monkeypatch):
+    def share():
+        rows = read_rows(train(*small, "trainer.max_steps=4", "trainer.limit_val_batches=0").metrics)
+        return float(rows[0]["speed/data_wait_share"])
+
+    def slowed(function):
+        return lambda *arguments: time.sleep(0.2) or function(*arguments)
+
+    with monkeypatch.context() as patch:  # between steps, as when the host waits for a GPU
+        patch.setattr(YoloModule, "on_before_batch_transfer", slowed(YoloModule.on_before_batch_transfer))
+        busy_device = share()
+    monkeypatch.setattr(TrainBatches, "__getitem__", slowed(TrainBatches.__getitem__))
+    assert share() > 5 * busy_device
+
+
+def test_the_sweep_file_works_as_a_wandb_agent_runs_it(small, tmp_path):
+    from wandb.sdk.launch.sweeps.utils import create_sweep_command, create_sweep_command_args
+
+    sweep = yaml.safe_load((ROOT / "conf/sweep/wandb_agent.yml").read_text())
+    point = {"lambda_xy": {"value": 1.2345678901234e-05}, "ignore_threshold": {"value": 0.61}}
+    assert point.keys() == sweep["parameters"].keys()
+    (tmp_path / "point.yaml").write_text(yaml.safe_dump(point | {"wandb_version": 1}))
+    *command, macro = create_sweep_command(sweep["command"])
+    assert command[:3] == ["${env}", "${interpreter}", "${program}"] and sweep["program"] == "src/train.py"
+    arguments = [
+        *command[3:],
+        *create_sweep_command_args({"args": point})[macro[2:-1]],
+        *small[1:],
+        "trainer.max_steps=1",
+    ]
+    agent = {"RUN_ID": "a1b2c3d4", "SWEEP_ID": "s1", "PROJECT": "p", "SWEEP_PARAM_PATH": str(tmp_path / "point.yaml")}
+    finish(start_training(*arguments, env={f"WANDB_{name}": value for name, value in agent.items()}, cwd=tmp_path))
+    (folder,) = map(RunFolder, (tmp_path / "outputs").iterdir())
+    written = list(wandb_records(wandb_files(folder)[0]))
+    run = next(record.run for record in written if record.HasField("run"))
+    assert (run.run_id, run.sweep_id, run.project) == ("a1b2c3d4", "s1", "p")
+    assert sweep["metric"]["name"] in history(written)[-1]
+    assert [folder.read_config()["loss"][key] for key in point] == [value["value"] for value in point.values()]

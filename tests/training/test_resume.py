@@ -1,5 +1,7 @@
 import os
+import re
 import resource
+import shutil
 import signal
 
 import psutil
@@ -20,7 +22,9 @@ def step_of(checkpoint):
 
 def test_a_run_survives_sigterm_ctrl_c_and_kills(small, train, tmp_path, cli):
     folder, unbroken = RunFolder(tmp_path / "a run (1)"), train(*small)
-    faults = [own for step in (3, 8, 10) for own in callback("Pause", step=step)] + callback("KillWhileSaving", step=18)
+    faults = [text for step in (3, 8, 10) for text in callback("Pause", step=step)] + callback(
+        "KillWhileSaving", step=18
+    )
     arguments = [*small, *faults, "data.workers=1", f"output_dir={folder.path}"]
     for step, number, status, saved in [(3, signal.SIGTERM, 143, 3), (8, signal.SIGINT, 130, 8), (10, 9, -9, 8)]:
         process = start_training(*arguments, start_new_session=True)
@@ -39,8 +43,8 @@ def test_a_run_survives_sigterm_ctrl_c_and_kills(small, train, tmp_path, cli):
     finish(start_training(*arguments, cwd=tmp_path))
     assert_same_run(folder, unbroken)
     assert sorted(path.name for path in folder.last.parent.iterdir()) == ["best.ckpt", "last.ckpt"]
-    ids = [r.run.run_id for file in wandb_files(folder) for r in wandb_records(file) if r.HasField("run")]
-    assert len(ids) >= 3 and set(ids) == {folder.read_config()["logger"]["wandb"]["id"]}
+    runs = [r.run for file in wandb_files(folder) for r in wandb_records(file) if r.HasField("run")]
+    assert len(runs) >= 3 and {run.run_id for run in runs} == {folder.read_config()["logger"]["wandb"]["id"]}
     assert "finished already" in cli("train", *arguments).err
 
 
@@ -124,3 +128,83 @@ def test_a_new_run_leaves_an_existing_folder_alone(small, trained, cli):
     status, _, message = cli("train", *small, f"output_dir={trained.path}")
     assert status == 2 and "resume=" in message
     assert {path: path.stat().st_mtime_ns for path in trained.path.rglob("*")} == before
+
+
+def test_a_failed_start_leaves_the_user_s_empty_folder(small, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in (".", "new"):
+        assert cli("train", *small, "data.val=missing", f"output_dir={folder}").status == 2
+        assert tmp_path.is_dir() and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("step", [4, 6])  # in mid-epoch, and at its end
+def test_a_run_that_runs_out_of_time_says_so_and_resumes_exactly(small, prepare, train, cli, step):
+    overrides = [*small, "trainer.max_epochs=2", "data.val=three"]
+    folder = train(prepare(*overrides, "trainer.max_time=00:01:00:00", *callback("OutOfTime", step=step)))
+    summary = folder.read_summary()
+    assert (summary["steps"], summary["planned_steps"], summary["stopped_by"]) == (step, 12, "max_time")
+    assert folder.status == "cut short" and "val/ap" in summary
+    assert cli("train", f"resume={folder.path}").status == 0 and folder.status == "finished"
+    torch.testing.assert_close(
+        *(torch.load(one.last)["weights"] for one in (folder, train(*overrides))), rtol=0, atol=0
+    )
+
+
+@pytest.fixture
+def stopped(small, prepare, train, scenes, tmp_path):
+    """A run on its own copy of the data, stopped after one epoch."""
+    shutil.copytree(scenes, tmp_path / "data")
+    folder = prepare(*small, f"data.root={tmp_path / 'data'}", "data.val=three", *callback("Terminate", step=6))
+    with pytest.raises(Interrupted):
+        train(folder)
+    return folder
+
+
+def test_a_damaged_checkpoint_is_refused_with_advice_that_works(stopped, cli):
+    whole = stopped.last.read_bytes()
+    for damaged, cause in (
+        (whole[:100_000] + bytes(65_536) + whole[165_536:], "damaged"),
+        (whole[:100_000], "cut short"),
+    ):
+        stopped.last.write_bytes(damaged)
+        status, _, message = cli("train", f"resume={stopped.path}")
+        assert status == 2 and cause in message and "Delete that file" in message and "Continue it" not in message
+    stopped.last.unlink()
+    assert cli("train", f"resume={stopped.path}").status == 0
+
+
+def test_changed_data_is_refused_with_advice_that_works(stopped, cli, tmp_path):
+    labels = tmp_path / "data/annotations/instances_train.json"
+    original = labels.read_text()
+    labels.write_text(re.sub(r'"category_id": (\d)', lambda id: f'"category_id": {5 - int(id[1])}', original))
+    swapped = cli("train", f"resume={stopped.path}")
+    labels.write_text(original)
+    (tmp_path / "data/train/0003.jpg").rename(tmp_path / "0003.jpg")
+    for status, _, message in (swapped, cli("train", f"resume={stopped.path}")):
+        assert status == 2 and f"weights={stopped.last}" in message and "Continue it" not in message
+    (tmp_path / "0003.jpg").rename(tmp_path / "data/train/0003.jpg")
+    assert cli("train", f"resume={stopped.path}").status == 0
+
+
+def test_closing_the_terminal_saves_the_run(small, tmp_path):
+    folder, (terminal, screen) = RunFolder(tmp_path / "run"), os.openpty()
+    arguments = [*small, "data.workers=1", *callback("Pause", step=2), f"output_dir={folder.path}"]
+    process = start_training(*arguments, stdout=screen, start_new_session=True)
+    wait_for(folder.path / "Pause2", process)
+    children = psutil.Process(process.pid).children(recursive=True)
+    os.close(terminal), os.close(screen), os.killpg(process.pid, signal.SIGHUP)  # W&B's helper is not in the group
+    finish(process, 129)
+    assert_gone(children)
+    assert step_of(folder.last) == 2
+
+
+def test_a_signal_that_also_ends_wandb_s_helper_costs_no_checkpoint(small, tmp_path):
+    folder = RunFolder(tmp_path / "run")
+    output = finish(start_training(*small, *callback("TerminateWandb", step=6), f"output_dir={folder.path}"), 143)
+    assert step_of(folder.last) == 6 and "Traceback" not in output
+
+
+def test_a_full_disk_on_two_ranks_is_one_clear_error(small, tmp_path):
+    faults = [*callback("FillDisk", step=2), "checkpoint.every_minutes=1e-9", "logger=csv"]
+    output = finish(start_training(*small, "trainer.devices=2", *faults, f"output_dir={tmp_path}"), 2)
+    assert "Could not write" in output and "Traceback" not in output and step_of(RunFolder(tmp_path).last) == 1

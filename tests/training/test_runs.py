@@ -6,11 +6,15 @@ import shutil
 import pytest
 import torch
 
-from tests.support import read_rows
-from yolov3 import Detector
+from tests.support import SMALL, read_rows
+from yolov3 import Detector, YoloModule
 from yolov3.config.compose import Composer
+from yolov3.grid import flatten
 from yolov3.metrics import Evaluation
+from yolov3.models.cost import measure
+from yolov3.runs import RunFolder
 from yolov3.storage.checkpoint import load_checkpoint
+from yolov3.storage.transfer import adapted
 
 CHOICES = [
     f"{group}={name}"
@@ -119,6 +123,50 @@ def test_fast_dev_run_takes_one_step_and_scores_one_batch(small, train):
     folder = train(*small, "trainer.fast_dev_run=true")
     assert [row["step"] for row in read_rows(folder.metrics)] == ["1", "1"]
     assert len(Evaluation.load(folder.evaluation).indices) == 8
+
+
+@pytest.mark.parametrize(("choice", "steps"), [("fdr", 1), ("limit", 12), ("overfit", 6), ("profiler", 6)])
+def test_the_debug_group(scenes, train, choice, steps):
+    shorter = ["trainer.max_epochs=2"] * (choice == "overfit")
+    folder = train(*SMALL, f"data.root={scenes}", "data.val=three", f"debug={choice}", "trainer=cpu", *shorter)
+    assert folder.read_summary()["steps"] == steps
+
+
+def test_overfitting_repeats_its_batches(small, train):
+    rows = read_rows(train(*small, "+trainer.overfit_batches=2", "trainer.log_every_n_steps=1").metrics)
+    boxes = [row["assignment/boxes"] for row in rows if row["assignment/boxes"]]
+    assert boxes == boxes[:2] * 3 and boxes[0] != boxes[1]
+
+
+@pytest.mark.parametrize(
+    ("head", "kind"), [("head=decoupled", "onnx"), ("neck=pan", "openvino"), ("neck=pan", "darknet")]
+)
+def test_other_necks_and_heads_are_exported_and_fine_tuned(small, scenes, train, cli, tmp_path, head, kind):
+    start = train(*small, head, "trainer.max_steps=2", "data.val=three")
+    assert cli("export", start.best, "--format", kind, "--out", tmp_path).status == 0
+    if head == "head=decoupled":
+        refusal = cli("export", start.best, "--format", "darknet", "--out", tmp_path)
+        assert refusal.status == 2 and "chunk" in refusal.err
+    source = load_checkpoint(start.best).model
+    target, images = adapted(source, ["star", "new"]), torch.rand(1, 3, 64, 64)
+    old, new = (flatten(model.network.eval()(images), model.spec.heads) for model in (source, target))
+    torch.testing.assert_close(new[..., :6], old[..., [0, 1, 2, 3, 4, 5 + source.spec.class_names.index("star")]])
+
+
+def test_the_test_split_is_scored_at_the_end(small, cli, tmp_path, scenes):
+    data = shutil.copytree(scenes, tmp_path / "data")
+    (data / "annotations/instances_five.json").rename(data / "annotations/instances_test.json")
+    arguments = [*small, f"data.root={data}", "trainer.max_steps=1", "logger=csv", f"output_dir={tmp_path / 'run'}"]
+    assert "no split 'tset'" in cli("train", *arguments, "data.test=tset").err
+    assert cli("train", *arguments, "data.test=test").status == 0
+    assert RunFolder(tmp_path / "run").test.read_summary()["images"] == 5
+
+
+def test_full_yolov3_has_its_published_size():
+    assert measure(YoloModule([str(number) for number in range(80)]).model) == (
+        61_949_149,
+        pytest.approx(65.9, abs=0.05),
+    )
 
 
 def test_a_run_that_runs_out_of_time_is_scored(small, train):

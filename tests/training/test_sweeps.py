@@ -17,9 +17,11 @@ def test_a_distributed_sweep_outlives_a_crash_and_resumes(small, tmp_path):
     sweep = SweepFolder(tmp_path / "sweep")
     crash = callback("Crash", step=2, rank=1, lambda_xy=1.0, ignore_threshold=0.7)
     grid = ["lambda_xy=1,2.5", "ignore_threshold=0.5,0.7", "trainer.devices=2", "trainer.max_epochs=1"]
+    grid += ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
     grid.append("loss=classic")  # under which the threshold matters from the first step
     output = finish(start_training(*small, *grid, *crash, f"output_dir={sweep.path}", "-m"), status=1)
-    assert "a planned crash" in output and "resume=" in output
+    assert "a planned crash" in sweep.job("1").log.read_text() and "resume=" in output
+    assert sweep.job("1").status == "crashed"
     assert finished(sweep) == {"0": True, "1": False, "2": True, "3": True}
 
     untouched = sweep.job("0").last.stat().st_mtime_ns
@@ -27,7 +29,7 @@ def test_a_distributed_sweep_outlives_a_crash_and_resumes(small, tmp_path):
     assert all(finished(sweep).values()) and sweep.job("0").last.stat().st_mtime_ns == untouched
     jobs = [sweep.job(name) for name in "0123"]
     losses = [job.read_config()["loss"] for job in jobs]
-    assert [(own["lambda_xy"], own["ignore_threshold"]) for own in losses] == [
+    assert [(loss["lambda_xy"], loss["ignore_threshold"]) for loss in losses] == [
         (1, 0.5),
         (1, 0.7),
         (2.5, 0.5),
@@ -40,12 +42,14 @@ def test_a_distributed_sweep_outlives_a_crash_and_resumes(small, tmp_path):
     assert len(read_rows(sweep.results)) == 4 and sweep.report.exists()
 
 
-def test_parallel_jobs_run_at_once_and_a_signal_stops_the_whole_sweep(small, tmp_path):
+def test_parallel_jobs_run_at_once_and_a_signal_stops_the_whole_sweep(small, tmp_path, cli):
     sweep = SweepFolder(tmp_path / "sweep")
     arguments = ["seed=0,1,2", "parallel_jobs=2", "logger=csv", *callback("Pause", step=2), f"output_dir={sweep.path}"]
     process = start_training("-m", *small, *arguments)
     for name in "01":
         wait_for(sweep.job(name).path / "Pause2", process)
+    assert "still going" in cli("train", f"resume={sweep.job('0').path}").err
+    assert [sweep.job(name).status for name in "012"] == ["running", "running", "waiting"]
     children = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(signal.SIGTERM)
     finish(process, 143)
@@ -54,21 +58,34 @@ def test_parallel_jobs_run_at_once_and_a_signal_stops_the_whole_sweep(small, tmp
     assert "Epochs: 3" in sweep.job("1").log.read_text()
 
 
-def test_an_optuna_search_resumes_with_the_trials_it_had_proposed(small, tmp_path):
+def test_an_optuna_search_outlives_killed_trials_and_resumes_from_another_folder(small, scenes, tmp_path):
     pytest.importorskip("optuna")
-    sweep = SweepFolder(tmp_path / "search")
-    search = ["sweep=optuna", "hydra.sweeper.n_trials=2", "trainer.max_epochs=1", "logger=csv"]
-    finish(start_training(*small, *search, f"output_dir={sweep.path}"))
-    plan, untouched = sweep.read_plan(), sweep.job("0").summary.stat().st_mtime_ns
-    losses = [sweep.job(name).read_config()["loss"] for name in "01"]
-    assert all(0.25 <= own["lambda_xy"] <= 8 and 0.3 <= own["ignore_threshold"] <= 0.9 for own in losses)
-    assert [float(point["loss.lambda_xy"]) for point in plan.jobs.values()] == [own["lambda_xy"] for own in losses]
-    assert losses[0] != losses[1]
+    sweep, relative = SweepFolder(tmp_path / "search"), f"data.root={scenes.name}"
+    search = ["sweep=optuna", "hydra.sweeper.n_trials=3", "hydra.sweeper.sampler.n_startup_trials=2", "logger=csv"]
+    search += ["trainer.max_steps=2", "data.val=three", *callback("Kill", step=2, only_in="0")]
+    finish(start_training(*small, relative, *search, f"output_dir={sweep.path}", cwd=scenes.parent), status=1)
+    plan, untouched = sweep.read_plan(), sweep.job("1").summary.stat().st_mtime_ns
+    assert (sweep.job("0").status, plan.failed) == ("killed", ["0"])
 
-    sweep.job("1").summary.unlink()
-    finish(start_training(f"resume={sweep.path}"))
-    assert sweep.read_plan() == plan and all(finished(sweep).values())
-    assert sweep.job("0").summary.stat().st_mtime_ns == untouched
+    finish(start_training("-m", f"resume={sweep.path}", "hydra.sweeper.n_trials=4", cwd=tmp_path))
+    assert list(sweep.read_plan().jobs.items())[:3] == list(plan.jobs.items())
+    assert finished(sweep) == dict.fromkeys("0123", True) and sweep.job("1").summary.stat().st_mtime_ns == untouched
+    weights = [sweep.job(name).read_config()["loss"]["lambda_xy"] for name in "0123"]
+    assert [float(point["loss.lambda_xy"]) for point in sweep.read_plan().jobs.values()] == weights
+    assert len(set(weights)) == 4 and all(0.25 <= weight <= 8 for weight in weights)
+
+
+def test_a_sweep_grows_by_the_points_that_it_lacks(small, tmp_path, cli):
+    sweep, brief = SweepFolder(tmp_path / "sweep"), ["trainer.max_steps=1", "data.val=three", "logger=csv"]
+    assert cli("train", "-m", *small, *brief, "lambda_xy=1", "neck=fpn,pan", f"output_dir={sweep.path}").status == 0
+    untouched, plan = sweep.job("0").last.stat().st_mtime_ns, sweep.read_plan()
+    for wrong, message in {"sed=1": "Did you mean seed?", "seed=-1": "seed=-1", "output_dir=x": "cannot"}.items():
+        assert message in cli("train", "-m", f"resume={sweep.path}", wrong).err and sweep.read_plan() == plan
+    assert cli("train", "-m", f"resume={sweep.path}", "seed=0,1", "lambda_xy=1.0").status == 0
+    configs = [sweep.job(name).read_config() for name in sweep.read_plan().jobs]
+    points = [(config["neck"]["_target_"][-3:], config["seed"]) for config in configs]
+    assert points == [("FPN", 0), ("PAN", 0), ("FPN", 1), ("PAN", 1)] and all(finished(sweep).values())
+    assert sweep.job("0").last.stat().st_mtime_ns == untouched and len(read_rows(sweep.results)) == 2
 
 
 @pytest.mark.parametrize(
@@ -92,7 +109,7 @@ def test_a_bad_point_stops_the_sweep_before_any_job(small, tmp_path, cli, argume
 
 
 def test_parallel_jobs_get_gpus_of_their_own(small, tmp_path, cli, monkeypatch):
-    """The supervisor is told of two GPUs. Its ranks are then spawned, not forked; finding none, they use the CPU."""
+    """The command is told of two GPUs. Its ranks are then started afresh, not forked; finding none, they use the CPU."""
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "70,71")
     sweep = SweepFolder(tmp_path / "sweep")

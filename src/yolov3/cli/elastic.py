@@ -111,7 +111,7 @@ def lost_a_rank(error: BaseException) -> bool:
     return isinstance(error, RuntimeError) and bool(told)
 
 
-def leave_on_failure(action: Callable[[], int]) -> None:
+def leave_on_failure(action: Callable[[], int]) -> int:
     """For a rank. Lightning's exit handler would wait for the other ranks, which under NCCL wait for this one."""
     try:
         status = exit_status(action)
@@ -127,6 +127,7 @@ def leave_on_failure(action: Callable[[], int]) -> None:
             sys.stdout.flush()
             sys.stderr.flush()
         os._exit(status)
+    return 0
 
 
 def _as_rank(

@@ -28,7 +28,7 @@ def start_single(config: dict[str, Any]) -> int:
         raise UserError("parallel_jobs shares out the jobs of a sweep, and this is a single run. Add -m.")
     config = ready(config)
     if current_rank().number:
-        return train_here(*create_run(config, None))
+        return elastic.leave_on_failure(lambda: train_here(*create_run(config, None)))
     was_there = bool(config["output_dir"]) and Path(config["output_dir"]).expanduser().exists()
     _, folder = create_run(config, new_folder(config))
     try:
@@ -51,11 +51,13 @@ def run_single(folder: RunFolder) -> int:
         return 0
     config, saved_before, status = ready(folder.read_config()), _saved_at(folder), 1
     if current_rank().number:
-        return train_here(config, folder)
+        return elastic.leave_on_failure(lambda: train_here(config, folder))
     with locked(folder.path):
         say(f"Run folder: {folder.path}")
         try:
-            if current_rank().launcher or device_count(config, len(gpus := elastic.usable_gpus(config))) == 1:
+            if current_rank().world_size > 1:
+                status = elastic.leave_on_failure(lambda: train_here(config, folder))
+            elif current_rank().launcher or device_count(config, len(gpus := elastic.usable_gpus(config))) == 1:
                 status = exit_status(lambda: train_here(config, folder))
             else:
                 with elastic.passing_signals_on(folder.path):

@@ -97,7 +97,10 @@ def _checked_node(node: Any, key: str) -> Any:
         return node
     named, takes_any = dict[str, Any](), "_target_" not in node
     if "_target_" in node:
-        named, _, takes_any = parameters_of(locate(str(node["_target_"]), f"{key}._target_"))
+        named, required, takes_any = parameters_of(locate(str(node["_target_"]), f"{key}._target_"))
+        if key.startswith(("callbacks.", "logger.")) and not node.keys() & {"_partial_", "_args_"}:
+            for name in required - node.keys() - {"save_dir", "resumed_step", "config"}:
+                raise UserError(f"{key}.{name} is not set.")
     if taker := ALSO_TAKEN_BY.get(key) or ("_target_" in node and ALSO_TAKEN_BY.get(f"{key.rpartition('.')[0]}.*")):
         listed = inspect.signature(taker).parameters.values()
         named = named | {p.name: p.annotation for p in listed if p.kind == p.KEYWORD_ONLY}

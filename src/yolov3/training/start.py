@@ -13,12 +13,13 @@ from yolov3.console import say
 from yolov3.data.anchors import box_sizes, fit_anchors
 from yolov3.data.formats.text import decoding
 from yolov3.data.index.record import of_released_run
+from yolov3.data.source import DataSource
 from yolov3.errors import UserError
 from yolov3.inference.limits import postprocessing_for
 from yolov3.inference.loading import load_backbone_file, load_model
 from yolov3.models import pretrained as imagenet
 from yolov3.models.build import Model, architecture_of, build_model, heads_for, new_model, strides_of
-from yolov3.runs import RunFolder
+from yolov3.runs import RunFolder, SweepFolder
 from yolov3.signatures import Auto
 from yolov3.storage.checkpoint import checkpoint_from, read_contents
 from yolov3.storage.transfer import transfer_weights
@@ -54,6 +55,7 @@ def starting_point(config: dict[str, Any], data: DetectionData, folder: RunFolde
     torch.manual_seed(config["seed"])
     if folder.last.exists():
         return _resumed(config, data, folder)
+    _follow_earlier_job(config, data, folder)
     scale_x_y, model = config["loss"].get("scale_x_y", 1), dict(config["model"])
     anchors = model.pop("anchors", "fit")
     if config["weights"]:
@@ -156,3 +158,13 @@ def _resumed(config: dict[str, Any], data: DetectionData, folder: RunFolder) -> 
         advice = f"Restore the data and resume, or train on in a new run with weights={folder.last}."
         raise UserError(f"{error}\n{advice}") from error
     return Start(model, contents["hyper_parameters"].get("refine", False), contents["global_step"])
+
+
+def _follow_earlier_job(config: dict[str, Any], data: DetectionData, folder: RunFolder) -> None:
+    """The jobs of a sweep can be compared only if they have one split, however much later some of them start."""
+    sweep, keys = SweepFolder(folder.path.parent), [*DataSource.model_fields, "train", "val"]
+    for job in map(sweep.job, sweep.read_plan().jobs if sweep.plan.is_file() else ()):
+        theirs = job.read_config()["data"] if job.best.exists() and job != folder else None
+        if theirs and all(theirs.get(key) == config["data"].get(key) for key in keys):
+            data.kept = of_released_run(job.path, read_contents(job.best)["validation"])
+            return
