@@ -77,11 +77,11 @@ def test_an_optuna_search_outlives_killed_trials_and_resumes_from_another_folder
 
 def test_a_sweep_grows_by_the_points_that_it_lacks(small, tmp_path, cli):
     sweep, brief = SweepFolder(tmp_path / "sweep"), ["trainer.max_steps=1", "data.val=three", "logger=csv"]
-    assert cli("train", "-m", *small, *brief, "lambda_xy=1", "neck=fpn,pan", f"output_dir={sweep.path}").status == 0
+    finish(start_training("-m", *small, *brief, "lambda_xy=1", "neck=fpn,pan", f"output_dir={sweep.path}"))
     untouched, plan = sweep.job("0").last.stat().st_mtime_ns, sweep.read_plan()
     for wrong, message in {"sed=1": "Did you mean seed?", "seed=-1": "seed=-1", "output_dir=x": "cannot"}.items():
         assert message in cli("train", "-m", f"resume={sweep.path}", wrong).err and sweep.read_plan() == plan
-    assert cli("train", "-m", f"resume={sweep.path}", "seed=0,1", "lambda_xy=1.0").status == 0
+    finish(start_training("-m", f"resume={sweep.path}", "seed=0,1", "lambda_xy=1.0"))
     configs = [sweep.job(name).read_config() for name in sweep.read_plan().jobs]
     points = [(config["neck"]["_target_"][-3:], config["seed"]) for config in configs]
     assert points == [("FPN", 0), ("PAN", 0), ("FPN", 1), ("PAN", 1)] and all(finished(sweep).values())

@@ -28,6 +28,9 @@ from yolov3.config.run_folders import device_count
 from yolov3.runs import RunFolder
 
 POLL_SECONDS = 0.2
+# A fork shares this process's imports, which take seconds. It is unsafe on macOS, and in a program that was at work
+# before it called the command, since the libraries' threads do not survive it.
+CAN_FORK = sys.platform == "linux" and "torch" not in sys.modules
 Work = Callable[[dict[str, Any], RunFolder], int]
 
 
@@ -57,10 +60,10 @@ def launch(work: Work, config: dict[str, Any], folder: RunFolder, top: Path, gpu
         local |= {"run_id": secrets.token_hex(8), "max_restarts": 0, "start_method": "fork", "signals_to_handle": ""}
         launcher = LaunchConfig(1, 1, device_count(config, len(gpus)), DefaultLogsSpecs(scratch), **local)
         try:
-            if sys.platform == "linux" and not gpus:  # a fork shares this process's imports, which take seconds
+            if CAN_FORK and not gpus:  # nor does CUDA survive a fork
                 _preload(config)
                 elastic_launch(launcher, _as_rank)(*arguments)
-            else:  # CUDA does not survive a fork
+            else:
                 (orders := Path(scratch, "orders")).write_bytes(pickle.dumps(arguments))
                 elastic_launch(launcher, sys.executable)("-m", __name__, str(orders))
         except ChildFailedError as error:  # it cannot be pickled, so it must not reach Hydra's launcher

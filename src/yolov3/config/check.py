@@ -2,7 +2,8 @@
 
 import inspect
 import json
-from collections.abc import Set
+from collections.abc import Iterator, Set
+from contextlib import contextmanager
 from functools import cache
 from typing import Annotated, Any
 
@@ -52,6 +53,18 @@ def _command(
     """The keys that only the command reads."""
 
 
+@contextmanager
+def _on_one_thread() -> Iterator[None]:
+    """This process may fork its jobs, which would hang if a user's module had started torch's threads here."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_on_one_thread()
 def checked(values: dict[str, Any], overridden: Set[str], referred_to: Set[str]) -> dict[str, Any]:
     """The values in their declared types. A key of the user's own at the top must be `referred_to` by another."""
     takers = (DetectionData, YoloModule, Speed, start.fine_tuned, _command)
@@ -131,13 +144,8 @@ def _refuse_unused(config: dict[str, Any], overridden: Set[str]) -> None:
 
 @cache
 def _once(trial: Any, recipe: str) -> None:
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # this process may fork its jobs, which torch's threads would not survive
-    try:
-        with torch.random.fork_rng(devices=[]):
-            trial(json.loads(recipe))
-    finally:
-        torch.set_num_threads(threads)
+    with torch.random.fork_rng(devices=[]):
+        trial(json.loads(recipe))
 
 
 def _try_loss(recipe: dict[str, Any]) -> None:
