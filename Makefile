@@ -17,7 +17,7 @@ lint: .venv/installed-dev
 
 gpu: .venv/installed-dev
 	$(BIN)/python -m pytest tests/training/test_cuda.py
-	$(BIN)/python benchmarks/train_step.py --device cuda --batch 32
+	$(BIN)/python benchmarks/gpu.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

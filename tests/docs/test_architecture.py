@@ -59,6 +59,40 @@ def test_the_backbone_is_trained_and_recorded(outputs):
     assert contents["weights"]["backbone.stages.4.1.conv.weight"].shape == (128, 128, 3, 3)
 
 
+def first_row(run):
+    return {name: float(value) for name, value in read_rows(RunFolder(run).metrics)[0].items() if value}
+
+
+def test_each_example_is_under_forty_lines(blocks):
+    assert max(len(text.splitlines()) for _, text in blocks) < 40
+
+
+def test_the_term_is_logged_under_its_name_and_joins_the_total(outputs):
+    row = first_row(outputs / "corners")
+    assert row["loss/corners"] > 0 and "loss_stride8/corners" in row
+    assert row["train/loss"] == pytest.approx(sum(value for name, value in row.items() if name.startswith("loss/")))
+
+
+def test_the_neck_and_the_head_are_trained_and_exported(outputs):
+    assert "neck.project.weight" in read_contents(RunFolder(outputs / "attending").best)["weights"]
+    assert "heads.0.1.conv.weight" in read_contents(RunFolder(outputs / "deep").best)["weights"]
+    assert (outputs / "attending.onnx").exists()
+
+
+def test_the_optimiser_the_scheduler_and_the_logger_are_used(outputs):
+    contents = read_contents(RunFolder(outputs / "radam").last)
+    assert contents["lr_schedulers"][0]["total_steps"] == 2
+    assert "amsgrad" not in (group := contents["optimizer_states"][0]["param_groups"][0]) and group["max_lr"] == 0.01
+    logged = read_rows(outputs.parent / "logs/lightning_logs/version_0/metrics.csv")
+    assert [row["step"] for row in logged] == [row["step"] for row in read_rows(RunFolder(outputs / "radam").metrics)]
+
+
+def test_the_subclass_s_penalty_is_logged_and_joins_the_total(outputs):
+    row = first_row(outputs / "sparse")
+    terms = sum(value for name, value in row.items() if name.startswith("loss/"))
+    assert row["train/loss"] == pytest.approx(terms + 0.01 * row["mine/scales"]) and row["mine/scales"] > 100
+
+
 def test_the_assigner_is_used_in_training(outputs):
     rows = [row for row in read_rows(RunFolder(outputs / "good_anchors").metrics) if row["assignment/boxes"]]
     assert rows

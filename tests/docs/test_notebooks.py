@@ -18,6 +18,7 @@ EXPECTED = {
     "1_step_by_step.ipynb": ({"image/png": 9}, "Trained in"),
     "2_your_own_data.ipynb": ({"image/png": 1, "image/jpeg": 2, "text/html": 1}, "Largest difference from PyTorch"),
     "3_reading_a_sweep.ipynb": ({"text/html": 1}, "stands out from the seeds"),
+    "4_plain_trainer.ipynb": ({"image/jpeg": 1}, "ap50"),
 }
 
 
@@ -43,7 +44,9 @@ def test_it_runs_and_writes_only_under_outputs(name, tmp_path, monkeypatch):
     overrides = " ".join([*SMALL[1:], "trainer.max_epochs=1", "logger=csv", f"\"data.root='{scenes}'\""])
     notebook = read(name)
     (parameters,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ()))
-    parameters.source += f"\nOVERRIDES, DATA, SIZE, THRESHOLDS = {(overrides, str(scenes), 64, [0.3, 0.7])!r}"
+    parameters.source += (
+        f"\nOVERRIDES, DATA, SIZE, THRESHOLDS, EPOCHS = {(overrides, str(scenes), 64, [0.3, 0.7], 1)!r}"
+    )
     NotebookClient(notebook, timeout=400, resources={"metadata": {"path": clone / "notebooks"}}).execute()
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]

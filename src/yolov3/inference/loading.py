@@ -38,9 +38,9 @@ def load_trainable(
     return checkpoint_from(contents, path, trust)
 
 
-def load_model(path: Path, cfg: Path | None = None, names: Path | None = None, trust: bool = False) -> Model:
+def load_model(path: Path | str, cfg: Path | None = None, names: Path | None = None, trust: bool = False) -> Model:
     """One of our checkpoints, Darknet .weights, or a BobLiu20 or bubbliiiing .pth."""
-    return load_trainable(path, cfg, names, trust).model
+    return load_trainable(Path(path).expanduser(), cfg, names, trust).model
 
 
 def load_backbone_file(backbone: Backbone, path: Path) -> None:
