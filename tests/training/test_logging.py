@@ -18,7 +18,7 @@ from yolov3.runs import RunFolder
 
 @pytest.fixture(scope="module")
 def default_run(small, tmp_path_factory):
-    """A run with the default logger, no login or writable home, and a trap for any request. Also whether the trap was called."""
+    """A default run with no login or writable home, and a trap for any request. Also whether the trap was called."""
     home = tmp_path_factory.mktemp("home")
     with socket.create_server(("127.0.0.1", 0)) as trap:
         address = f"http://127.0.0.1:{trap.getsockname()[1]}"
@@ -62,7 +62,7 @@ def history(records):
 
 def test_a_default_run_stays_on_this_machine_and_fills_its_folder(default_run):
     folder, output, called_out = default_run
-    assert not called_out and "warning" not in output.lower() and "failed" not in output
+    assert not called_out and "warning" not in output.lower() and "goes on without" not in output
     assert "epoch 3/3" in output and "left" in output and str(folder.report) in output
     for name in ("config", "metrics", "summary", "best", "last", "report", "detections", "augmented"):
         assert getattr(folder, name).stat().st_size

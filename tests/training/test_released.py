@@ -74,6 +74,6 @@ def test_a_model_from_a_cfg_opens_under_its_old_name(released):
     layers = "[net]\nwidth=32\nheight=32\n[convolutional]\nfilters=27\nsize=1\nstride=32\nactivation=linear\n[yolo]\n"
     contents["spec"] |= {"architecture": {"_target_": "yolov3.darknet.CfgNetwork", "cfg": layers}}
     contents["spec"]["heads"][1:] = []
-    contents["weights"] = {"layers.0.0.weight": torch.ones(27, 3, 1, 1), "layers.0.0.bias": torch.ones(27)}
+    contents["weights"] = {"layers.0.conv.weight": torch.ones(27, 3, 1, 1), "layers.0.conv.bias": torch.ones(27)}
     torch.save(contents, released / "cfg.ckpt")
     assert load_checkpoint(released / "cfg.ckpt").model.network(torch.ones(1, 3, 32, 32))[0].unique() == 4

@@ -156,6 +156,7 @@ def test_other_necks_and_heads_are_exported_and_fine_tuned(small, scenes, train,
 def test_the_test_split_is_scored_at_the_end(small, cli, tmp_path, scenes):
     data = shutil.copytree(scenes, tmp_path / "data")
     (data / "annotations/instances_five.json").rename(data / "annotations/instances_test.json")
+    (data / "five").rename(data / "test")
     arguments = [*small, f"data.root={data}", "trainer.max_steps=1", "logger=csv", f"output_dir={tmp_path / 'run'}"]
     assert "no split 'tset'" in cli("train", *arguments, "data.test=tset").err
     assert cli("train", *arguments, "data.test=test").status == 0

@@ -109,7 +109,7 @@ def test_a_bad_point_stops_the_sweep_before_any_job(small, tmp_path, cli, argume
 
 
 def test_parallel_jobs_get_gpus_of_their_own(small, tmp_path, cli, monkeypatch):
-    """The command is told of two GPUs. Its ranks are then started afresh, not forked; finding none, they use the CPU."""
+    """The command is told of two GPUs. Its ranks are started afresh, not forked; finding none, they use the CPU."""
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "70,71")
     sweep = SweepFolder(tmp_path / "sweep")

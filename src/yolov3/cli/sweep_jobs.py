@@ -54,7 +54,7 @@ class SweepJobs:
         self.launcher, self.sweep, self.plan, self.composer, self.slots = launcher, sweep, plan, composer, slots
         self.fixed = tuple(fixed)
         self.names = {_identity(point): name for name, point in plan.jobs.items()}
-        self.model: tuple[dict[str, Any], dict[str, Any]] | None = None
+        self.model: tuple[RunFolder, tuple[str, ...]] | None = None  # a job of an earlier sitting, and its point
         self.earlier, self.tried = set(plan.jobs), set[str]()
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> list[JobReturn]:
@@ -82,15 +82,15 @@ class SweepJobs:
         """Every new point is checked before the first gets a folder."""
         values = {point: {key_of(text): text.partition("=")[2].strip("'") for text in point} for point in points}
         for point in points:
-            if self.names.get(_identity(values[point])) in self.earlier and self.model is None:
-                stored = self.sweep.job(self.names[_identity(values[point])]).read_config()
-                self.model = stored, ready(self.composer.values([*self.fixed, *point]) | {"data": stored["data"]})
+            if self.model is None and (name := self.names.get(_identity(values[point]), "")) in self.earlier:
+                self.model = self.sweep.job(name), point
         new = [point for point in values if _identity(values[point]) not in self.names]
         for point, config in [(point, checked_point(self.composer, self.fixed, point)) for point in new]:
             name = self.names.setdefault(_identity(values[point]), str(len(self.plan.jobs)))
-            create_run(
-                _like(*self.model, config) if self.model else config, self.sweep.job(name).path, self.sweep.path.name
-            )
+            if self.model:
+                earlier, its_point = self.model
+                config = _like(earlier.read_config(), checked_point(self.composer, self.fixed, its_point), config)
+            create_run(config, self.sweep.job(name).path, self.sweep.path.name)
             self.plan.jobs[name] = values[point]
             self.plan.keys.extend(key for key in values[point] if key not in self.plan.keys)
         self.sweep.write_plan(self.plan)

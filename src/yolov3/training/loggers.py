@@ -1,8 +1,10 @@
 """Where numbers go: metrics.csv always, and the configured loggers, all at the optimiser's step."""
 
 import csv
+import importlib
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -124,3 +126,6 @@ def close_wandb(trainer: pl.Trainer, succeeded: bool) -> None:
     for logger in trainer.loggers:
         if isinstance(logger, loggers.WandbLogger):
             attempt(logger, lambda logger=logger: logger.experiment.finish(int(not succeeded)))
+            if getattr(logger, "failed", False):
+                with suppress(Exception):  # otherwise it tries at exit, and fails there with a traceback
+                    importlib.import_module("wandb").teardown()
