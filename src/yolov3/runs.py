@@ -34,6 +34,7 @@ class RunData(Record):
     shared_images: int | None = None  # validation images that are training images too
     background_images: int | None = None  # training images without objects
     small_box_shares: dict[str, float] | None = None  # `small_box_share` by class name
+    suggested_tile: int | None = None  # the `data.tile` that would make many small boxes large enough
     postprocessing: Postprocessing | None = None
 
 

@@ -8,6 +8,7 @@ from markdown_it import MarkdownIt
 from markupsafe import escape
 
 from tests.analysis.folders import write_run, write_sweep
+from tests.support import settings_for
 
 ODD = "[a]*_b_ & 5% #1 $x^2$ {~} \\input <i>|`c` -- x"
 
@@ -51,6 +52,13 @@ def test_runs_are_grouped_by_the_keys_that_differ(cli, runs):
         (ODD, pytest.approx(0.7), "run2 run3"),
         ("plain", pytest.approx(0.4), "run0 run1"),
     ]
+
+
+def test_a_narrow_terminal_breaks_no_number(cli, runs, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    text = cli("compare", *runs).out
+    assert (text.count("rank"), text.count(" ± 0.1414")) == (2, 4)
 
 
 def test_markdown_keeps_text_as_text(cli, runs):
@@ -97,6 +105,18 @@ def test_a_swept_group_keeps_its_name_and_a_separate_run_joins_its_setting(cli, 
     table = json.loads(cli("compare", sweep.path, trained(tmp_path / "again", 0, 0.9, **config), "--json").out)
     assert (table["keys"], table["settings"][0]["seeds"]) == (["optimizer.lr", "optimizer.nesterov"], 2)
     assert "repeat both a setting and its seed" in table["warnings"][1]
+
+
+def test_separate_runs_show_a_preset_by_its_name_and_what_departs_from_it(cli, tmp_path):
+    commands = [["loss=classic"], ["loss=modern"], ["loss=modern", "lambda_cls=3"]]
+    configs = [settings_for(*overrides) for overrides in commands]
+    del configs[0]["data"]["tile"]  # as if it came from an earlier version
+    runs = [trained(tmp_path / str(n), ap=0.5 - n / 10, **config) for n, config in enumerate(configs)]
+    assert [row["values"] for row in json.loads(cli("compare", *runs, "--json").out)["settings"]] == [
+        {"loss": "classic", "loss.lambda_cls": "1"},
+        {"loss": "modern", "loss.lambda_cls": "1"},
+        {"loss": "modern", "loss.lambda_cls": "3"},
+    ]
 
 
 @pytest.mark.parametrize(

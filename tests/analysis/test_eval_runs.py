@@ -61,6 +61,14 @@ def test_only_the_runs_own_test_score_is_kept_and_only_while_it_holds(cli, sweep
     assert "test/ap" not in cli("compare", run.path).out
 
 
+def test_the_split_that_a_run_names_as_its_test_is_kept_whatever_it_is_called(cli, sweep):
+    run = sweep.job("0")
+    config = run.read_config()
+    run.write_config(config | {"data": config["data"] | {"test": "val"}})
+    assert cli("eval", run.path, "--split", "val").status == 0
+    assert run.test.read_summary()["split"] == "val"
+
+
 def test_an_evaluations_page_says_what_was_scored_and_how(cli, sweep, tmp_path):
     options = ["--split", "train", "--conf", "0.6", "--size", "128", "--report", tmp_path / "seen.html"]
     assert cli("eval", sweep.job("0").best, *options).status == 0

@@ -50,6 +50,7 @@ CASES = [
         "128x320",
         ["'data.image_size=[192,480]'"],
     ),
+    ({"data": {"small_box_share": 0.3, "suggested_tile": 832}}, "30%", [LARGER, "data.tile=832"]),
     ({"data": RARE}, ": rare (4).", [PRETRAINED]),
     ({"data": RARE, "config": {"weights": "mine.ckpt", "backbone": None}}, ": rare (4).", []),
     ({"data": {"background_images": 0}}, "data.backgrounds", []),

@@ -20,6 +20,8 @@ class _Entry(NamedTuple):
 
 def read_comparison(folders: Sequence[Path], metric: str | None = None) -> Ranking:
     """Ranked by `metric`, or by the `checkpoint.monitor` that all share, or by val/ap."""
+    from yolov3.analysis.presets import with_presets_named  # Hydra comes with it, which `yolov3 report` does without
+
     found = {run.path.resolve(): (run, swept) for folder in folders for run, swept in _runs_in(folder)}
     entries = [_entry(run, swept) for run, swept in found.values()]
     started = [entry for entry in entries if entry.settings]
@@ -34,7 +36,7 @@ def read_comparison(folders: Sequence[Path], metric: str | None = None) -> Ranki
             known = {key: value for key, value in entry.swept.items() if key in example.settings}
             entry.settings.update(alike[0].settings if alike else example.settings | known)
     values = [entry.swept | entry.settings for entry in entries]
-    keys = _telling_keys(entries, values)
+    keys = with_presets_named(_telling_keys(entries, values), values)
     names = short_paths(map(str, found), least=2 if any(entry.swept for entry in entries) else 1)
     jobs = [
         read_job(entry.run, names[str(path)].removeprefix("…/"), entry.seed)
@@ -79,4 +81,6 @@ def _telling_keys(entries: list[_Entry], values: list[dict[str, str]]) -> list[s
     others = [key for key in dict.fromkeys(key for entry in entries for key in entry.settings) if key not in swept]
     groups = [key for key in swept if not any(key in entry.settings for entry in entries)]
     implied = {key for key in others for group in groups if kinds(group, key) == kinds(group)}
-    return [key for key in (*swept, *others) if kinds(key) > 1 and key not in implied]
+    # A setting that only some runs have, and leave unset, came with a later version.
+    unset = {key for key in others if {known[key] for known in values if key in known} in ({"null"}, {"auto"})}
+    return [key for key in (*swept, *others) if kinds(key) > 1 and key not in implied | unset]

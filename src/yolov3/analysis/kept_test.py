@@ -16,8 +16,8 @@ def keep_test_scores(run: RunFolder, evaluation: Evaluation, scores: Scores, spl
 def read_test_scores(run: RunFolder) -> dict[str, float | None]:
     """By names such as "test/ap". There are none once the run has been trained further, since its model is another."""
     kept = run.test.read_summary() if run.test.summary.is_file() else {}
-    if kept.get("run") != _progress(run):  # a run with `data.test` has scored itself
-        kept = run.read_summary() if run.summary.is_file() else {}
+    if kept.get("run") != _progress(run):
+        return {}
     return {name: value for name, value in kept.items() if name.startswith("test/")}
 
 

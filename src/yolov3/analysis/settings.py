@@ -6,7 +6,7 @@ from typing import Any
 # These say where a run is kept, how it is watched and how fast it is fed. They do not change the model.
 INCIDENTAL = (
     *("name", "seed", "output_dir", "resume", "parallel_jobs", "trust", "logger", "hydra"),
-    *("data.workers", "data.cache_gb", "checkpoint.every_minutes"),
+    *("data.workers", "data.encoding", "data.test", "data.cache_gb", "checkpoint.every_minutes"),
     *("trainer.enable_progress_bar", "trainer.log_every_n_steps", "trainer.profiler"),
 )
 
@@ -15,7 +15,7 @@ def deciding_settings(config: dict[str, Any], prefix: str = "") -> dict[str, str
     """Every other setting by its dotted key, written as in an override."""
     flat: dict[str, str] = {}
     for name, value in config.items():
-        if (key := f"{prefix}{name}") not in INCIDENTAL:
+        if (key := f"{prefix}{name}") not in INCIDENTAL and name != "_recursive_":
             flat |= deciding_settings(value, f"{key}.") if isinstance(value, dict) else {key: _text(value)}
     return flat
 

@@ -109,6 +109,8 @@ class Ranking(NamedTuple):
             warnings.append("Some runs repeat both a setting and its seed, which makes the deviation too small.")
         if shared := sum(job.figures.get("shared_images", 0) > 0 for job in jobs):
             warnings.append(f"{shared} of {len(jobs)} jobs were validated on images that they were trained on.")
+        if differing := [key for key in ("data.root", "data.val", "data.classes") if key in self.keys]:
+            warnings.append(f"The settings differ in {differing[0]}, so their scores may be of different objects.")
         return warnings
 
 

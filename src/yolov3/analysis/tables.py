@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column
 from rich.table import Table as RichTable
@@ -103,16 +104,26 @@ def table_of(ranking: Ranking, scores: Sequence[str], costs: bool = True, decima
 
 
 def print_table(ranking: Ranking, scores: Sequence[str], costs: bool = True) -> None:
-    shown = table_of(for_sharing(ranking), scores, costs)
-    columns = [Column(heading, overflow="fold") for heading in ("rank", *shown.keys, *shown.figures, "jobs")]
-    table = RichTable(*columns, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
-    for rank, (setting, row) in enumerate(zip(ranking.settings, shown.rows, strict=True), 1):
-        style = "red" if not setting.complete else "bold" if rank == 1 else None
-        table.add_row(str(rank) if setting.scores else "", *row, setting.status, style=style)
+    """What is too wide for the terminal goes on in a further table below, so that no number is broken."""
+    shown, settings = table_of(for_sharing(ranking), scores, costs), ranking.settings
+    ranks = ["rank", *(str(rank) if setting.scores else "" for rank, setting in enumerate(settings, 1))]
+    columns = [list(column) for column in zip([*shown.keys, *shown.figures], *shown.rows, strict=True)]
+    columns.append(["jobs", *(setting.status for setting in settings)])
     console = Console(markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:  # a file or a pipe has no width to fold to
+    if not console.is_terminal:  # a file or a pipe has no width
         console.width = 10_000
-    console.print(table)
+    parts = [[ranks]]
+    for column in columns:
+        if len(parts[-1]) > 1 and sum(max(map(cell_len, cells)) + 2 for cells in (*parts[-1], column)) > console.width:
+            parts.append([ranks])
+        parts[-1].append(column)
+    for part in parts:
+        headings = (Column(cells[0], overflow="fold") for cells in part)
+        table = RichTable(*headings, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
+        for rank, setting in enumerate(settings, 1):
+            style = "red" if not setting.complete else "bold" if rank == 1 else None
+            table.add_row(*(cells[rank] for cells in part), style=style)
+        console.print(table)
 
 
 def print_sweep_table(folder: Path) -> None:

@@ -60,7 +60,7 @@ class Scored(NamedTuple):
 def keep_if_test(args: argparse.Namespace, defaults: argparse.Namespace, scored: Scored) -> bool:
     """Keeps a run folder's result on its test split under test/, and says why if it cannot. True if it was kept."""
     run, split = RunFolder(args.model), scored.labels.name
-    if not (run.config.is_file() and args.split and role(split.rpartition("/")[2]) == "test"):
+    if not (run.config.is_file() and args.split and _is_test(run, args.split)):
         return False
     if reason := _why_not_kept(args, defaults, scored):
         say(f"These scores are not kept in {run.test.path}: {reason}", "yellow")
@@ -78,6 +78,12 @@ def keep_if_test(args: argparse.Namespace, defaults: argparse.Namespace, scored:
         return False
     say(f"Kept in {run.test.path}")
     return True
+
+
+def _is_test(run: RunFolder, split: str) -> bool:
+    """The split that the run names in `data.test`, or any that is named as a test split."""
+    named = run.read_config()["data"].get("test")
+    return split == named or role(split.rpartition("/")[2]) == "test"
 
 
 def _why_not_kept(args: argparse.Namespace, defaults: argparse.Namespace, scored: Scored) -> str | None:
@@ -118,7 +124,7 @@ def score_sweep(
                 say(f"Error: {error}", "red")
             else:
                 kept |= keep_if_test(job_args, defaults, scored)
-                group = "test" if role(scored.labels.name.rpartition("/")[2]) == "test" else "best"
+                group = "test" if args.split and _is_test(job.run, args.split) else "best"
                 job.figures.update(
                     {f"{group}/{key}": value for key, value in scored.scores.summary.items() if value is not None}
                 )

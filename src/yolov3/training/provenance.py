@@ -10,7 +10,7 @@ import pytorch_lightning as pl
 import torch
 
 from yolov3.data.anchors import box_sizes, coverage, fit_anchors
-from yolov3.data.crops import SMALL_SIDE
+from yolov3.data.crops import SMALL_SIDE, tile_advice
 from yolov3.data.source import Splits
 from yolov3.runs import RunData
 from yolov3.spec import ModelSpec
@@ -36,6 +36,7 @@ def describe_data(splits: Splits, spec: ModelSpec) -> RunData:
         fitted_anchor_iou=coverage(sizes, fit_anchors(sizes, len(anchors))).mean_iou,
         small_box_share=float(small.mean()),
         small_box_shares=dict(zip(spec.class_names, (small_counts / counts.clip(min=1)).tolist(), strict=True)),
+        suggested_tile=advice.tile if (advice := tile_advice(train, spec.preprocessing)) else None,
         background_images=int((np.diff(train.offsets) == 0).sum()),
         shared_images=splits.shared,
         postprocessing=spec.postprocessing,

@@ -63,8 +63,9 @@ def larger_input(facts: Facts, factor: float = 1.5) -> list[str]:
 
 
 def closer_look(facts: Facts) -> list[str]:
-    """More pixels on each object."""
-    return larger_input(facts)
+    """More pixels on each object. A larger input comes first, since crops make every later pass dearer by far more."""
+    tile = facts.data.suggested_tile
+    return [*larger_input(facts), *([f"data.tile={tile}"] if tile and tile != facts.setting("data.tile") else [])]
 
 
 def pretrained(facts: Facts) -> list[str]:
