@@ -56,6 +56,12 @@ def test_a_job_that_was_cut_short_never_passes_for_a_finished_one(tmp_path):
     assert "0.3000†" in page and "0.5000†" not in page and "stopped before the end" in page
 
 
+def test_a_job_that_a_callback_stopped_counts_and_says_so(tmp_path):
+    early = {"summary": {"val/ap": 0.25, "steps": 68, "planned_steps": 546, "stopped_by": "callback"}}
+    _, row = rows(write_sweep(tmp_path, ["seed"], {(0,): scoring(0.75), (1,): early}))
+    assert (row[1], row[3]) == ("0.5", "1 finished, 1 stopped early")
+
+
 def test_results_hold_every_score_and_the_costs(tmp_path):
     figures = [
         {"val/ap": ap, "val/ap75": ap / 2, "best/ap": 0.9, "parameters": 1000, "gflops": 1.5} for ap in (0.25, 0.75)

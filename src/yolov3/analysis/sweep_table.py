@@ -16,13 +16,13 @@ class Job(NamedTuple):
     run: RunFolder
     name: str
     seed: str | None
-    state: str  # the run folder's `status`
+    state: str  # the run folder's `status`, or "stopped early" by a callback
     figures: dict[str, float]  # every number of its summary, and its test scores
     score: float | None  # the figure that ranks it
 
     @property
     def finished(self) -> bool:
-        return self.state == "finished"
+        return self.state in ("finished", "stopped early")
 
 
 class Figure(NamedTuple):
@@ -138,7 +138,10 @@ def read_job(run: RunFolder, name: str, seed: str | None) -> Job:
         known = run.read_summary() | read_test_scores(run)
         known["shared_images"] = run.read_data().shared_images if run.data.is_file() else None
     figures = {key: value for key, value in known.items() if type(value) in (int, float) and math.isfinite(value)}
-    return Job(run, name, seed, run.status, figures, score=None)
+    state = run.status
+    if state == "finished" and figures.get("steps", 0) < figures.get("planned_steps", 0):
+        state = "stopped early" if known.get("stopped_by") == "callback" else "cut short"
+    return Job(run, name, seed, state, figures, score=None)
 
 
 def _tally(jobs: list[Job]) -> str:

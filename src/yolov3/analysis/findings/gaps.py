@@ -45,9 +45,11 @@ def small_boxes(facts: Facts) -> Finding | None:
     if not lags and share < SMALL_SHARE:
         return None
     evidence = f"At {size}, {share:.0%} of the training boxes have a side under 8 pixels, the finest cell."
-    for lag in lags[:3]:
+    for lag in lags[:1]:
         evidence += f" So do {shares[lag.name]:.0%} of {lag.name}, "
         evidence += f"whose ap is {lag.ap:.3f} against {lag.others:.3f} for the other classes."
+    if len(lags) > 1:
+        evidence += f" Also small and weak: {listing([lag.name for lag in lags[1:]], most=6)}."
     stake = sum(lag.stake for lag in lags) or share / 2
     return Finding("Boxes are too small for the input size", evidence, remedies.closer_look(facts), stake)
 
