@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from yolov3.analysis.presets import with_presets_named
 from yolov3.analysis.privacy import short_paths
 from yolov3.analysis.settings import deciding_settings
 from yolov3.analysis.sweep_table import Ranking, ranked, read_job
@@ -18,10 +19,8 @@ class _Entry(NamedTuple):
     swept: dict[str, str]  # its values in its sweep's plan, which names groups as the user did: optimizer=muon
 
 
-def read_comparison(folders: Sequence[Path], metric: str | None = None) -> Ranking:
-    """Ranked by `metric`, or by the `checkpoint.monitor` that all share, or by val/ap."""
-    from yolov3.analysis.presets import with_presets_named  # Hydra comes with it, which `yolov3 report` does without
-
+def read_comparison(folders: Sequence[Path], conf: Path, metric: str | None = None) -> Ranking:
+    """Ranked by `metric`, or by the `checkpoint.monitor` that all share, or by val/ap. `conf` holds the presets."""
     found = {run.path.resolve(): (run, swept) for folder in folders for run, swept in _runs_in(folder)}
     entries = [_entry(run, swept) for run, swept in found.values()]
     started = [entry for entry in entries if entry.settings]
@@ -36,7 +35,7 @@ def read_comparison(folders: Sequence[Path], metric: str | None = None) -> Ranki
             known = {key: value for key, value in entry.swept.items() if key in example.settings}
             entry.settings.update(alike[0].settings if alike else example.settings | known)
     values = [entry.swept | entry.settings for entry in entries]
-    keys = with_presets_named(_telling_keys(entries, values), values)
+    keys = with_presets_named(_telling_keys(entries, values), values, conf)
     names = short_paths(map(str, found), least=2 if any(entry.swept for entry in entries) else 1)
     jobs = [
         read_job(entry.run, names[str(path)].removeprefix("…/"), entry.seed)

@@ -1,21 +1,22 @@
 """Telling from a run's settings which file of a group it used, so that `loss=classic` is one column and not ten."""
 
+from pathlib import Path
+
 import yaml
 
 from yolov3.analysis.settings import deciding_settings
-from yolov3.config.overrides import CONF
 
 GROUPS = ("augment", "backbone", "neck", "head", "model", "loss", "optimizer", "schedule")
 Settings = dict[str, str]
 
 
-def with_presets_named(keys: list[str], runs: list[Settings]) -> list[str]:
+def with_presets_named(keys: list[str], runs: list[Settings], conf: Path) -> list[str]:
     """The keys to show. Where runs used different presets, each gains the group's name, which stands for its keys."""
     for group in GROUPS:
         members = [key for key in keys if key.startswith(f"{group}.")]
         if len(members) < 2 or group in keys:
             continue
-        presets = _presets(group)
+        presets = _presets(conf / group)
         names = [name for run in runs if (name := _nearest(run, presets))]
         if len(names) < len(runs) or len(set(names)) < 2:
             continue
@@ -28,13 +29,15 @@ def with_presets_named(keys: list[str], runs: list[Settings]) -> list[str]:
     return keys
 
 
-def _presets(group: str) -> dict[str, Settings]:
-    files = {file.stem: yaml.safe_load(file.read_bytes()) for file in sorted((CONF / group).glob("*.yaml"))}
+def _presets(folder: Path) -> dict[str, Settings]:
+    files = {file.stem: yaml.safe_load(file.read_bytes()) for file in sorted(folder.glob("*.yaml"))}
 
     def settings(name: str) -> Settings:
         bases = [settings(base) for base in files[name].get("defaults", []) if isinstance(base, str) and base in files]
         given = {key: value for key, value in files[name].items() if key != "defaults"}
-        return {key: value for part in (*bases, deciding_settings(given, f"{group}.")) for key, value in part.items()}
+        return {
+            key: value for part in (*bases, deciding_settings(given, f"{folder.name}.")) for key, value in part.items()
+        }
 
     return {name: settings(name) for name in files}
 

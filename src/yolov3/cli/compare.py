@@ -40,11 +40,12 @@ def run(argv: list[str]) -> int:
     from yolov3.analysis import tables
     from yolov3.analysis.comparison import read_comparison
     from yolov3.analysis.noise import compare_with_winner
+    from yolov3.config.overrides import CONF
     from yolov3.console import say
 
     names = [name.strip() for name in (args.scores or "").split(",") if name.strip()]
     names = [name if "/" in name else f"val/{name}" for name in names]
-    ranking = read_comparison(args.folders, names[0] if names else None)
+    ranking = read_comparison(args.folders, CONF, names[0] if names else None)
     _check_scores(names, ranking)
     scores = tables.usual_scores(
         ranking, names or [name for name in ("val/ap", "val/ap50") if name in ranking.score_names]
