@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import pytest
+
 from tests.data.writers import CAT, DOG, SCENES, contents, dataset, picture, refusal, source, write
 from yolov3.data.source import DataSource, open_splits, open_training_split
 
@@ -11,6 +13,11 @@ BIRD = ("bird", 4, 4, 20, 20)
 
 def joined(*roots, **settings):
     return DataSource(root=list(map(str, roots)), **settings)
+
+
+def problem_kinds(cli, first, second):
+    result = cli("check", f"[{first},{second}]", "--json", "--out", first.parent / "out")
+    return [problem["kind"] for problem in json.loads(result.out)["problems"]]
 
 
 def test_any_mix_of_formats_is_joined_by_class_name(tmp_path, cli):
@@ -33,7 +40,7 @@ def test_any_mix_of_formats_is_joined_by_class_name(tmp_path, cli):
     )
 
 
-def test_labels_made_later_complete_a_partly_labelled_folder(tmp_path, capsys):
+def test_labels_made_later_complete_a_partly_labelled_folder(tmp_path, capsys, cli):
     later = {f"new{number}": [CAT] for number in range(5)}
     photos = dataset(dataset(tmp_path / "photos", "voc"), "images only", later)
     guesses = dataset(tmp_path / "guesses", "yolo", later | {"a": [DOG]})
@@ -41,6 +48,14 @@ def test_labels_made_later_complete_a_partly_labelled_folder(tmp_path, capsys):
         shutil.copy(photos / copy.name, copy)
     assert contents(open_training_split(joined(photos, guesses))) == SCENES | later
     assert "earlier data set has too" in capsys.readouterr().err
+    assert problem_kinds(cli, photos, guesses) == ["joined_twice"]
+
+
+def test_check_still_warns_of_a_test_image_that_another_data_set_trains_on(tmp_path, cli):
+    first, second = dataset(tmp_path / "first", "voc"), tmp_path / "second"
+    dataset(second / "train", "voc", {"x": [DOG]})
+    shutil.copy(first / "a.jpg", dataset(second / "test", "voc", {"t": [CAT]}) / "t.jpg")
+    assert "shared_image" in problem_kinds(cli, first, second)
 
 
 def test_joining_does_not_train_on_a_copy_of_a_validation_image(tmp_path, cli):
@@ -64,3 +79,10 @@ def test_backgrounds_join_the_training_images(tmp_path):
     assert (contents(train), contents(val)) == (SCENES | empty, {"v": [CAT]})
     assert "not a folder" in refusal(tmp_path / "set", backgrounds=str(picture(tmp_path / "one.jpg")))
     assert "holds no images" in refusal(tmp_path / "set", backgrounds=str(write(tmp_path / "no/a.txt", "").parent))
+
+
+@pytest.mark.parametrize(("data_format", "images"), [("coco", 2), ("voc", 3)])
+def test_unlabelled_images_become_backgrounds_or_the_run_says_why_not(data_format, images, tmp_path, capsys):
+    picture(dataset(tmp_path, data_format) / "wall.jpg")
+    assert len(open_splits(source(tmp_path, unlabelled="background"), "all", "all").train) == images
+    assert ("name it in data.backgrounds" in capsys.readouterr().err) == (data_format == "coco")

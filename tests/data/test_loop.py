@@ -5,8 +5,11 @@ import json
 import pytest
 
 from tests.data.writers import contents, source, write, xml
-from tests.inference.models import colour_model, save_scene
+from tests.inference.models import colour_model, save_checkpoint, save_scene
+from yolov3 import Detector
 from yolov3.data.source import DataSource, open_training_split
+from yolov3.errors import UserError
+from yolov3.inference.loading import load_model
 
 RED, BLUE = ("red", 0, 0, 64, 64), ("blue", 64, 64, 128, 128)
 
@@ -51,7 +54,9 @@ def test_eval_on_backgrounds_counts_false_alarms(empty_label_files, model, tmp_p
     assert (result["false_alarms_per_image"], result["per_class"]) == (0.5, {"red": 1, "blue": 1})
     printed = cli("eval", model, tmp_path / "empty").out
     assert "poster.png: " in printed and "wall.png" not in printed and "0.5 per image, in 1 of 4 images" in printed
-    assert "--report does not apply" in cli("eval", model, tmp_path / "empty", "--report", tmp_path / "r.html").err
+    for option, value in {"--report": tmp_path / "r.html", "--backgrounds": tmp_path, "--unlabelled": "skip"}.items():
+        refused = cli("eval", model, tmp_path / "empty", option, value)
+        assert refused.status == 2 and f"so {option} " in refused.err
 
 
 def test_a_models_names_are_read_in_the_given_encoding(model, few, tmp_path, cli):
@@ -61,3 +66,20 @@ def test_a_models_names_are_read_in_the_given_encoding(model, few, tmp_path, cli
         json.loads(cli("predict", model, few, "--json", "--encoding", "gbk").out)[0]["detections"][0]["class"] == "红"
     )
     assert "not an encoding" in cli("predict", model, few, "--json", "--encoding", "chinese windows").err
+
+
+def test_an_encoding_is_refused_where_no_text_is_read(model, few, tmp_path, cli):
+    checkpoint = save_checkpoint(load_model(model), tmp_path / "a.ckpt")
+    export = ("export", checkpoint, "--format", "darknet", "--out", tmp_path / "out")
+    moved = model.with_suffix(".names").rename(tmp_path / "names.txt")
+    for command in (("predict", checkpoint, few, "--json"), ("predict", model, few, "--json"), export):
+        refused = cli(*command, "--encoding", "gbk")
+        assert refused.status == 2 and "--encoding" in refused.err
+    with pytest.raises(UserError, match="encoding="):
+        Detector.load(checkpoint, encoding="gbk")
+    for command in (
+        ("predict", model, few, "--json", "--names", moved),
+        ("eval", checkpoint, few),
+        (*export, "--data", few),
+    ):
+        assert cli(*command, "--encoding", "gbk").status == 0

@@ -65,7 +65,7 @@ def test_training_follows_the_decision_unless_it_is_overruled(tmp_path, capsys):
     for flip, expected in (("auto", 0), (0.5, 0.5)):
         data = DetectionData(tmp_path, image_size=64, workers=0, augment={"flip": flip})
         assert data.train_dataloader().dataset.settings.flip == expected
-    assert capsys.readouterr().err.count("'class0' looks like 'class1'") == 1
+    assert capsys.readouterr().err.count("flip is off: mirrored, 'class0' looks like 'class1'") == 1
 
 
 def test_the_demo_allows_it(tmp_path):

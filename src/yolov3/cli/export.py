@@ -51,12 +51,15 @@ def run(argv: list[str]) -> int:
     from yolov3.data.index.record import shareable
     from yolov3.export.exporter import export_files, export_model
     from yolov3.export.int8 import Calibration
+    from yolov3.inference.backends import refuse_idle_encoding
     from yolov3.inference.loading import load_trainable
     from yolov3.inference.model_files import model_file, model_inputs
     from yolov3.postprocess import DISPLAY_CONF
     from yolov3.storage.outputs import Outputs
 
     path, settings = model_file(args.model), model_settings(args)
+    if not (args.data or args.int8):
+        refuse_idle_encoding(path, settings)
     files, inputs = export_files(args.out, args.format, path, args.int8), model_inputs(path, args.cfg, args.names)
     model, validation = load_trainable(path, args.cfg, args.names, args.trust, args.encoding)
     model = model._replace(spec=replace(settings, conf=None).applied_to(model.spec))  # `eval` keeps its low threshold

@@ -18,11 +18,15 @@ from yolov3.inference.detector import Detector
 from yolov3.inference.sources import describe
 from yolov3.postprocess import DISPLAY_CONF
 
+FOR_LABELLED_DATA = (*FILE_OPTIONS, "split", "coco_limit", "classes", "images", "backgrounds")
+
 
 def report_false_alarms(args: argparse.Namespace) -> int:
     """Counts the boxes that `predict` would show, at its threshold and not at the low one of scoring."""
-    if asked := [name for name in (*FILE_OPTIONS, "split", "coco_limit", "classes") if getattr(args, name)]:
+    if asked := [name for name in FOR_LABELLED_DATA if getattr(args, name)]:
         raise UserError(f"{args.data} holds no labelled object, so --{asked[0].replace('_', '-')} does not apply.")
+    if args.unlabelled == "skip":
+        raise UserError(f"{args.data} holds no labelled object, so --unlabelled skip leaves nothing to score.")
     conf = DISPLAY_CONF if args.conf is None else args.conf
     backend, record = open_model(argparse.Namespace(**vars(args) | {"conf": conf}), for_scoring=True)
     labels = open_backgrounds(Path(args.data).expanduser())

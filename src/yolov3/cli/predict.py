@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from yolov3.cli.data_options import add_encoding_option, name_list
 from yolov3.cli.main import EXIT_INTERRUPTED
-from yolov3.cli.model_options import add_model_options, add_multi_label_option, open_model
+from yolov3.cli.model_options import add_model_options, add_multi_label_option, model_settings, open_model
 from yolov3.errors import UserError, did_you_mean
 
 if TYPE_CHECKING:
@@ -50,12 +50,14 @@ def run(argv: list[str]) -> int:
     args = parse(argv)
 
     from yolov3.console import say
+    from yolov3.inference.backends import refuse_idle_encoding
     from yolov3.inference.detector import Detector
     from yolov3.inference.model_files import model_file
     from yolov3.inference.output_paths import ResultFolder, unused_folder
     from yolov3.inference.predict import PredictionRun
     from yolov3.inference.sources import find_sources
 
+    refuse_idle_encoding(args.model, model_settings(args))
     errors: list[str] = []
 
     def skip(error: UserError) -> None:

@@ -21,7 +21,7 @@ ONE_SIDED = 0.95  # of a class's objects, which must lie in one half of the imag
 
 
 def flip_is_safe(labels: LabelSet) -> tuple[bool, str]:
-    """Whether to mirror training images left to right, and a sentence that says why."""
+    """Whether to mirror training images left to right, and a sentence that says so and why."""
     chosen = _sample(labels)
     classes = labels.objects.labels[chosen]
     if len(np.unique(classes)) > 1:
@@ -29,8 +29,9 @@ def flip_is_safe(labels: LabelSet) -> tuple[bool, str]:
         before, after = _likeness(seen, seen, classes), _likeness(mirrored, seen, classes)
         if pairs := _turned_by_look(before, after, classes) or _turned_by_place(labels, after, classes):
             first, second, how = pairs[0]
-            return False, f"Mirrored, {labels.class_names[first]!r} {how} {labels.class_names[second]!r}."
-    return True, "No class turns into another when mirrored."
+            names = labels.class_names
+            return False, f"The left-right flip is off: mirrored, {names[first]!r} {how} {names[second]!r}."
+    return True, "The left-right flip is on: no class turns into another when mirrored."
 
 
 def _sample(labels: LabelSet) -> np.ndarray:

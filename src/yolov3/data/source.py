@@ -9,7 +9,7 @@ from pydantic import field_validator
 
 from yolov3.console import say
 from yolov3.data.formats.layout import NoLabels, find_backgrounds, find_layouts
-from yolov3.data.formats.reader import Reader
+from yolov3.data.formats.reader import FilePerSplit, Reader
 from yolov3.data.formats.text import checked_encoding
 from yolov3.data.formats.tree import absolute
 from yolov3.data.index.catalogue import Catalogue, Choice, Part
@@ -116,6 +116,12 @@ def open_splits(
     """
     catalogue = source.catalogue()
     training = catalogue.training(train, val)
+    if not kept and source.unlabelled == "background" and all(isinstance(r, FilePerSplit) for r in catalogue.readers):
+        say(
+            f"data.unlabelled=background adds nothing: in {catalogue.readers[0].format} labels only the images that "
+            "they list are used. Give others a folder of their own, and name it in data.backgrounds.",
+            "yellow",
+        )
     if kept:
         val, source = kept["val"], source.model_copy(update={"unlabelled": settled(source.unlabelled)})
     holds_out = val == HOLDOUT and not catalogue.has(HOLDOUT)

@@ -15,7 +15,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from yolov3.errors import UserError
-from yolov3.inference.model_files import model_file, refuse_darknet_options
+from yolov3.inference.model_files import model_file, model_inputs, refuse_darknet_options
 from yolov3.inference.runtimes import OnnxBackend, OpenVinoBackend
 from yolov3.inference.threads import thread_budget
 from yolov3.preprocess import checked_size, input_size, preprocess
@@ -94,6 +94,14 @@ class Settings:
         if self.plain_nms:
             after = after.model_copy(update={"diou_beta": None})
         return spec.model_copy(update={"preprocessing": before, "postprocessing": after})
+
+
+def refuse_idle_encoding(path: Path, settings: Settings) -> None:
+    """For callers that read no labels, where only a file of names is left for the encoding to apply to."""
+    if settings.encoding is None or settings.names:
+        return
+    if not any(file.suffix == ".names" and file.is_file() for file in model_inputs(path, None, None)):
+        raise UserError(f"--encoding (encoding=) is for a file of class names, and none is read for {path}.")
 
 
 def open_backend(

@@ -13,7 +13,7 @@ import numpy as np
 
 from yolov3.class_names import listing, match_classes
 from yolov3.errors import UserError, did_you_mean
-from yolov3.inference.backends import Backend, Decoded, Settings, decode_images, open_backend
+from yolov3.inference.backends import Backend, Decoded, Settings, decode_images, open_backend, refuse_idle_encoding
 from yolov3.inference.detections import Detections
 from yolov3.inference.objectness import objectness_map, paint
 from yolov3.inference.pictures import FilePath, Picture, as_rgb
@@ -96,7 +96,9 @@ class Detector:
             encoding=encoding,
             trust=trust,
         )
-        return cls(open_backend(Path(model).expanduser(), settings)[0], batch_size, only)
+        path = Path(model).expanduser()
+        refuse_idle_encoding(path, settings)
+        return cls(open_backend(path, settings)[0], batch_size, only)
 
     @property
     def spec(self) -> ModelSpec:

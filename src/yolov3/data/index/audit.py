@@ -72,14 +72,17 @@ def audit(source: DataSource) -> Audit:
     ]
     problems += [problem for reader in catalogue.readers for problem in reader.absent.values()]
     for first, second in combinations(sorted(parts, key=lambda name: roles[name] != "train"), 2):
-        pair = {roles[first], roles[second]}
+        pair, readers = {roles[first], roles[second]}, {parts[first].reader, parts[second].reader}
+        if len(readers & set(catalogue.readers)) == 2 and "test" not in pair:
+            continue  # joining takes such a picture once, and keeps validation images out of training
         # Train, val and test must differ. Other lists, such as trainval, may hold the same files on purpose.
         must_differ = len(pair) == 2 and (pair <= {"train", "val", "test"} or pair == {"trainval", "test"})
         problems += shared_images(sets[first], sets[second], copies_only=not must_differ)
 
-    whole = joined_once_each(dict(zip(parts.values(), loaded.sets, strict=True)), "total")[0]
+    whole, repeats = joined_once_each(dict(zip(parts.values(), loaded.sets, strict=True)), "total")
+    problems += repeats
     if source.unlabelled != "skip":
-        used = set(map(os.fsdecode, np.concatenate([labels.paths for labels in loaded.sets]).tolist()))
+        used = set(map(os.fsdecode, loaded.listed.tolist()))
         folders = set(map(parent, used))  # other folders may hold masks, or earlier results
         beside = (path for reader in catalogue.readers for path in reader.images.paths if parent(path) in folders)
         problems += [Problem("unused_image", path, 0, "") for path in beside if path not in used]

@@ -24,6 +24,7 @@ MANY_UNLABELLED, MANY_UNLABELLED_SHARE = 4, 0.2  # from here on they may as well
 class Loaded(NamedTuple):
     sets: list[LabelSet]
     problems: list[Problem]
+    listed: np.ndarray  # the paths of the splits' images, with those that were skipped or left to another data set
 
 
 class _Reading(NamedTuple):
@@ -66,7 +67,8 @@ def load(
             problems.append(Problem("no_boxes", wanted[0].split.sources[0], 0, detail))
     needed = {problem.file for problem in problems if problem.kind == "unread_format"}
     problems = [problem for problem in problems if problem.kind != "unread_image" or problem.file not in needed]
-    return Loaded(sets, list(dict.fromkeys(problems)))  # lists that overlap report a fault once
+    listed = np.concatenate([reading.labels.paths for reading in readings.values()])
+    return Loaded(sets, list(dict.fromkeys(problems)), listed)  # lists that overlap report a fault once
 
 
 def shared_images(first: LabelSet, second: LabelSet, copies_only: bool = False) -> list[Problem]:
