@@ -59,6 +59,14 @@ def test_eval_on_backgrounds_counts_false_alarms(empty_label_files, model, tmp_p
         assert refused.status == 2 and f"so {option} " in refused.err
 
 
+def test_backgrounds_beside_labelled_data_are_not_scored_in_silence(model, few, tmp_path, cli):
+    empty = save_scene(tmp_path / "empty/wall.png", {}).parent
+    for split, status in (("all", 0), ("backgrounds", 2)):
+        result = cli("eval", model, few, "--backgrounds", empty, "--split", split)
+        assert result.status == status and "yolov3 eval MODEL FOLDER" in result.err
+    assert "false alarms" not in cli("eval", model, few, "--backgrounds", empty, "--split", "all+backgrounds").err
+
+
 def test_a_models_names_are_read_in_the_given_encoding(model, few, tmp_path, cli):
     write(model.with_suffix(".names"), "红\n绿\n蓝".encode("gbk"))
     assert "--encoding gbk" in cli("predict", model, few, "--json").err

@@ -1,11 +1,14 @@
 """Choosing the images to score a trained model on: its run's own validation images wherever the data has them."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from yolov3.console import say
+from yolov3.data.formats.backgrounds import BACKGROUNDS
+from yolov3.data.formats.tree import absolute
 from yolov3.data.index import kept, prints
 from yolov3.data.index.holdout import HOLDOUT
 from yolov3.data.index.loading import load
@@ -25,6 +28,10 @@ class ScoringData(NamedTuple):
 
     def scored(self) -> LabelSet:
         """Says so if the model was trained on some of them."""
+        backgrounds = (self._runs_source() if self.is_runs_data else self.given).backgrounds
+        advice = "To count false alarms on a folder of such images, run: yolov3 eval MODEL FOLDER"
+        if backgrounds and self.split == BACKGROUNDS:
+            raise UserError(f"The backgrounds show no object, so they have no AP. {advice}")
         validation = self._validation()
         if validation is not None and self.split in (None, self.record["val"]):
             labels = validation
@@ -33,6 +40,8 @@ class ScoringData(NamedTuple):
         else:
             same_name = self.record and self.given.catalogue().has(self.record["val"])
             labels = open_split(self.given, self.split or (self.record["val"] if same_name else None))
+        if backgrounds and not _any_in(labels, backgrounds):
+            say(f"The backgrounds are training images, and none is among those scored. {advice}")
         self.announce_trained_on(labels)
         return labels
 
@@ -116,3 +125,8 @@ class ScoringData(NamedTuple):
         if "root" not in fields or "." in fields.get("format", ""):
             raise UserError("The run's data cannot be read.")
         return DataSource(**fields)
+
+
+def _any_in(labels: LabelSet, folder: str) -> bool:
+    root = absolute(Path(folder).expanduser())
+    return any(labels.path(index).is_relative_to(root) for index in range(len(labels)))
