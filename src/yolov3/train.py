@@ -61,7 +61,7 @@ def assemble(config: dict[str, Any], folder: RunFolder) -> tuple[YoloModule, Det
         logger=loggers or False,
         default_root_dir=folder.path,
         automatic_epochs=automatic_epochs(data.epoch_size, is_pretrained(config)),
-        freezing=bool(module.held_layers.frozen_epochs),
+        freezing=bool(module.held_layers.frozen_epochs or module.held_layers.frozen_stride),
     )
     for logger in trainer.loggers:
         harness(logger, trainer)

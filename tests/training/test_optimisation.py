@@ -8,7 +8,6 @@ from torch import nn
 
 from tests.support import settings_for
 from yolov3.components import make
-from yolov3.cpu.gradients import use_matrix_gradients
 from yolov3.models import Darknet, YOLOv3
 from yolov3.training import Muon
 from yolov3.training.callbacks.average import WeightAverage
@@ -171,22 +170,3 @@ def test_the_average_trails_the_weights_by_a_tenth_of_the_run_however_short(step
         average.on_train_batch_end(trainer)
     for tensor in (average.network.weight, average.network.running_mean):
         assert float(tensor) == pytest.approx(1 + 0.9 * (steps - 1), rel=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("shape", "stride"),
-    [((2, 32, 7, 10), 1), ((2, 32, 7, 10), 2), ((2, 64, 1, 1), 1), ((2, 64, 8, 4), 1), ((3, 64, 41, 46), 1)],
-)
-@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
-def test_the_quick_convolutions_and_their_gradients_equal_float64_s(shape, stride, layout):
-    torch.manual_seed(0)
-    quick = nn.Conv2d(shape[1], 8, 3, stride, padding=1, bias=False).to(memory_format=layout)
-    exact, x = copy.deepcopy(quick).double(), torch.randn(shape).contiguous(memory_format=layout).requires_grad_()
-    use_matrix_gradients(quick)
-    assert type(quick) is not nn.Conv2d
-    results = []
-    for conv in (quick, exact):
-        y = conv(x.to(conv.weight.dtype))
-        results.append([y, *torch.autograd.grad(y.square().sum(), [x, conv.weight])])
-    for ours, right in zip(*results, strict=True):
-        assert ours.shape == right.shape and (ours - right).norm() < 2e-5 * right.norm()

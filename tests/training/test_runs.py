@@ -1,5 +1,6 @@
 """Whole runs: every shipped recipe, what a run records, and that each loss can learn."""
 
+import copy
 import json
 import shutil
 
@@ -7,7 +8,7 @@ import pytest
 import torch
 
 from tests.support import SMALL, read_rows
-from yolov3 import Detector, YoloModule
+from yolov3 import Detector, YoloModule, build
 from yolov3.config.compose import Composer
 from yolov3.grid import flatten
 from yolov3.metrics import Evaluation
@@ -70,6 +71,27 @@ def test_a_frozen_backbone_keeps_its_weights_and_statistics_until_it_thaws(train
         for name, tensor in end.items():
             if tensor.is_floating_point():
                 assert torch.equal(tensor, start[name]) == (name.startswith("backbone") and not backbone_moves), name
+
+
+@pytest.mark.parametrize(
+    ("backbone", "stride", "held"),
+    [
+        ("narrow", 4, ("stem.", "stages.0.")),
+        # Its gates have maps of one pixel. The block that halves the map widens it first.
+        ("timm/mobilenetv3_small_050", 8, ("conv_stem.", "bn1.", "0.", "1.", "2.0.conv_pw.", "2.0.bn1.")),
+    ],
+)
+def test_the_first_layers_keep_their_weights_and_statistics(scenes, tmp_path, backbone, stride, held):
+    start = [f"backbone={backbone}", "backbone.pretrained=null", f"freeze_to_stride={stride}", "ema_decay=null"]
+    data = [f"data.root={scenes}", "data.image_size=64", "trainer.max_steps=2", "trainer.accelerator=cpu"]
+    module, data, trainer = build(*start, *data, "logger=csv", f"output_dir={tmp_path}")
+    before = copy.deepcopy(module.network.backbone.state_dict())
+    trainer.fit(module, data)
+    for name, tensor in module.network.backbone.state_dict().items():
+        if name.endswith(("weight", "running_mean")) and ".se." not in name:
+            first = name.removeprefix("features.").removeprefix("blocks.").startswith(held)
+            assert torch.equal(tensor, before[name]) == first, name
+    assert all(parameter.requires_grad for parameter in module.parameters())
 
 
 @pytest.mark.parametrize(("classes", "refined"), [("known", True), ("new", False)])

@@ -1,4 +1,7 @@
-"""Quicker 3x3 convolutions for training in float32 on AVX2, where oneDNN's kernel gradient is three times too slow."""
+"""Quicker convolutions for training on a CPU.
+
+The 3x3 ones here are for float32 on AVX2, where oneDNN's kernel gradient is three times too slow.
+"""
 
 from typing import Any
 
@@ -6,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from yolov3.cpu import winograd
+from yolov3.cpu import depthwise, winograd
 
 FEWEST_CHANNELS = 32  # below this, copying the patches costs more than the matrix product saves
 PIXELS_AT_ONCE = 4096  # few enough for the cache to hold their transforms, and enough to repay reading the kernels
@@ -14,10 +17,16 @@ _WINOGRAD = winograd.Winograd(tile=4)
 
 
 def use_usual_gradients(network: nn.Module) -> None:
-    """Undoes `use_matrix_gradients`."""
+    """Undoes the next two."""
     for layer in network.modules():
-        if isinstance(layer, _WinogradConv | _PatchesConv):
+        if isinstance(layer, _WinogradConv | _PatchesConv | depthwise.DepthwiseConv):
             layer.__class__ = nn.Conv2d  # type: ignore[assignment]
+
+
+def use_depthwise_gradients(network: nn.Module) -> None:
+    for layer in network.modules():
+        if type(layer) is nn.Conv2d and depthwise.suits(layer):
+            layer.__class__ = depthwise.DepthwiseConv
 
 
 def use_matrix_gradients(network: nn.Module) -> None:

@@ -1,5 +1,6 @@
 """Any timm model with feature maps at strides 8, 16 and 32, as a backbone."""
 
+import logging
 from typing import Any
 
 from torch import Tensor
@@ -17,6 +18,7 @@ def timm_features(name: str, weights_file: str | None = None) -> Any:
     if ":" in name or not timm.is_model(name):
         raise UserError(f"timm has no model named {name!r}.{did_you_mean(name.split('.')[0], timm.list_models())}")
     try:
+        logging.getLogger("timm.models._builder").setLevel(logging.ERROR)  # it lists the classifier as unexpected
         overlay = {"file": weights_file} if weights_file else None
         return timm.create_model(name, bool(weights_file), pretrained_cfg_overlay=overlay, features_only=True)
     except RuntimeError as error:

@@ -22,7 +22,7 @@ def upgraded_config(config: dict[str, Any]) -> dict[str, Any]:
     }
     if built:
         targets |= {"model": "yolov3.models.YOLOv3", "neck": "yolov3.models.FPN", "head": "yolov3.models.CoupledHead"}
-    config = {"neck": None, "head": None} | config | {"cpu_kernels": True}
+    config = {"neck": None, "head": None} | config | {"cpu_kernels": True, "freeze_to_stride": 0}
     config |= {key: {"_target_": target} | (config.get(key) or {}) for key, target in targets.items()}
     config["data"] |= {"encoding": "utf-8", "unlabelled": "background", "backgrounds": None, "test": None}
     if config["postprocess"].get("diou_beta") is None:

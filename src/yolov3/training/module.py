@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import pytorch_lightning as pl
 import torch
@@ -50,6 +50,7 @@ class YoloModule(Recorded, pl.LightningModule):
         optimizer, schedule: `build_optimizer` and `build_schedule` say what they are given. None keeps the rate.
         ema_decay: The upper limit of the average's decay. None scores the raw weights.
         freeze_backbone_epochs: How long the backbone is held at first. "auto" is about 1,000 steps.
+        freeze_to_stride: The backbone's first layers, whose maps have at most this stride, never learn.
         refine: Train at a tenth of the rate, with the BatchNorm statistics held.
 
     Example:
@@ -73,6 +74,7 @@ class YoloModule(Recorded, pl.LightningModule):
         schedule: Part | None = cosine,
         ema_decay: Annotated[float, Field(gt=0, lt=1)] | None = 0.9998,
         freeze_backbone_epochs: Auto | NonNegativeInt = 0,
+        freeze_to_stride: Literal[0, 2, 4, 8, 16, 32] = 0,
         refine: bool = False,
     ) -> None:
         super().__init__()
@@ -91,7 +93,7 @@ class YoloModule(Recorded, pl.LightningModule):
         self.optimizer_recipe, self.schedule_recipe = recipe_of(optimizer), schedule and recipe_of(schedule)
 
         self.average, self.monitor = WeightAverage(ema_decay), TrainMonitor()
-        self.held_layers = HeldLayers(freeze_backbone_epochs, refine)
+        self.held_layers = HeldLayers(freeze_backbone_epochs, freeze_to_stride, refine)
         self.latest_loss: LossOutput | None = None
         self.scored: Scored | None = None  # the latest validation or test, in full
         self.data_record: dict[str, Any] = {}  # what it was trained on, so that `eval` finds the same split

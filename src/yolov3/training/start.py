@@ -44,7 +44,8 @@ class Start(NamedTuple):
             frozen = 0
         arguments = {"class_names": self.model.spec.class_names, "model": self.model, "refine": self.refine}
         parts = {"loss": config["loss"], "optimizer": optimizer, "schedule": config.get("schedule")}
-        return arguments | parts | {"ema_decay": config["ema_decay"], "freeze_backbone_epochs": frozen}
+        held = {"freeze_backbone_epochs": frozen, "freeze_to_stride": config["freeze_to_stride"]}
+        return arguments | parts | held | {"ema_decay": config["ema_decay"]}
 
 
 def is_pretrained(config: dict[str, Any]) -> bool:

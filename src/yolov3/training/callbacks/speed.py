@@ -5,7 +5,7 @@ from typing import Any
 import pytorch_lightning as pl
 import torch
 
-from yolov3.cpu.gradients import use_matrix_gradients, use_usual_gradients
+from yolov3.cpu.gradients import use_depthwise_gradients, use_matrix_gradients, use_usual_gradients
 from yolov3.hardware import keep_freed_memory
 
 
@@ -17,9 +17,10 @@ class Speed(pl.Callback):
 
     def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
         keep_freed_memory()
-        hardware = module.device.type, trainer.precision, torch.backends.cpu.get_cpu_capability()
-        if self.cpu_kernels and hardware == ("cpu", "32-true", "AVX2"):
-            use_matrix_gradients(module.network)
+        if self.cpu_kernels and module.device.type == "cpu":
+            use_depthwise_gradients(module.network)
+            if (trainer.precision, torch.backends.cpu.get_cpu_capability()) == ("32-true", "AVX2"):
+                use_matrix_gradients(module.network)
         if self.compile:  # Inductor specialises convolutions to each input size, even with dynamic=True
             module.network.compile(dynamic=False)
 
