@@ -120,6 +120,20 @@ def test_separate_runs_show_a_preset_by_its_name_and_what_departs_from_it(cli, t
 
 
 @pytest.mark.parametrize(
+    ("third", "keys"),
+    [
+        (["backbone=narrow", "seed=1"], ["weights"]),
+        (["backbone=darknet21"], ["weights", "backbone"]),
+        (["weights=mine.ckpt", "model.anchors=fit"], ["weights", "model.anchors"]),
+    ],
+)
+def test_weights_stand_for_the_network_that_they_bring(cli, tmp_path, third, keys):
+    configs = [settings_for(*overrides) for overrides in (["backbone=narrow"], ["weights=mine.ckpt"], third)]
+    runs = [trained(tmp_path / str(n), ap=0.5, **config) for n, config in enumerate(configs)]
+    assert json.loads(cli("compare", *runs, "--json").out)["keys"] == keys
+
+
+@pytest.mark.parametrize(
     ("options", "says"),
     [
         (["--scores", "ap5"], "Did you mean val/ap50?"),

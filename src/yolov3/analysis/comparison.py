@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from yolov3.analysis.presets import with_presets_named
 from yolov3.analysis.privacy import short_paths
-from yolov3.analysis.settings import deciding_settings
+from yolov3.analysis.settings import deciding_settings, left_to_weights
 from yolov3.analysis.sweep_table import Ranking, ranked, read_job
 from yolov3.errors import UserError
 from yolov3.runs import RunFolder, SweepFolder
@@ -82,4 +82,10 @@ def _telling_keys(entries: list[_Entry], values: list[dict[str, str]]) -> list[s
     implied = {key for key in others for group in groups if kinds(group, key) == kinds(group)}
     # A setting that only some runs have, and leave unset, came with a later version.
     unset = {key for key in others if {known[key] for known in values if key in known} in ({"null"}, {"auto"})}
+    # Beside a fine-tuned run, the network's keys tell nothing that `weights` does not, unless the other runs differ.
+    scratch = [known for known in values if known.get("weights", "null") == "null"]
+    for key in others if scratch else []:
+        alike = len({known.get(key) for known in scratch}) == 1
+        if alike and all(known in scratch or left_to_weights(key, known) for known in values):
+            implied.add(key)
     return [key for key in (*swept, *others) if kinds(key) > 1 and key not in implied | unset]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from yolov3.analysis.settings import deciding_settings
+from yolov3.analysis.settings import deciding_settings, left_to_weights
 
 GROUPS = ("augment", "backbone", "neck", "head", "model", "loss", "optimizer", "schedule")
 Settings = dict[str, str]
@@ -17,11 +17,12 @@ def with_presets_named(keys: list[str], runs: list[Settings], conf: Path) -> lis
         if len(members) < 2 or group in keys:
             continue
         presets = _presets(conf / group)
-        names = [name for run in runs if (name := _nearest(run, presets))]
-        if len(names) < len(runs) or len(set(names)) < 2:
+        choosing = [run for run in runs if not left_to_weights(group, run)]
+        names = [name for run in choosing if (name := _nearest(run, presets))]
+        if len(names) < len(choosing) or len(set(names)) < 2:
             continue
-        departing = set()
-        for run, name in zip(runs, names, strict=True):
+        departing = {key for key in members for run in runs if run not in choosing and not left_to_weights(key, run)}
+        for run, name in zip(choosing, names, strict=True):
             run[group] = name
             departing |= {key for key in members if run.get(key) != presets[name].get(key)}
         place = keys.index(members[0])

@@ -9,6 +9,13 @@ INCIDENTAL = (
     *("data.workers", "data.encoding", "data.test", "data.cache_gb", "checkpoint.every_minutes"),
     *("trainer.enable_progress_bar", "trainer.log_every_n_steps", "trainer.profiler"),
 )
+NETWORK = ("backbone", "neck", "head", "model")
+
+
+def left_to_weights(key: str, settings: dict[str, str]) -> bool:
+    """Whether a run has no value of its own for this key or group, because its `weights` bring their network."""
+    has_weights = settings.get("weights", "null") != "null"
+    return has_weights and key.partition(".")[0] in NETWORK and settings.get(key, "null") in ("null", "keep")
 
 
 def deciding_settings(config: dict[str, Any], prefix: str = "") -> dict[str, str]:
