@@ -164,7 +164,7 @@ def test_a_run_gets_a_report_however_early_it_stopped(run):
         (found([], [], []), truth([[0, 0, 9, 9]], [0]), "No object is found"),
         (found([[0, 0, 9, 9]], [1], [0]), truth([[0, 0, 9, 9]], [0]), "There are none at confidence 0.5"),
         (found([[0, 0, 9, 9]], [1], [0]), truth([], []), "no objects to find"),
-        (found([[900, 900, 999, 999]], [1], [1]), truth([[0, 0, 9, 9]], [0]), "1.00 · Background"),
+        (found([[900, 900, 999, 999]], [1], [1]), truth([[0, 0, 9, 9]], [0]), "1.000 · Background"),
     ],
 )
 def test_extreme_results_are_put_in_words(run, prediction, labelled, says):

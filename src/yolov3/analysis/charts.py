@@ -10,7 +10,7 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
 COLOURS = ("#2f6fde", "#ee7f1b", "#1f9d68", "#d63b52", "#8a56d6", "#17aec4", "#9c6b3c", "#768092")
 MAX_POINTS, MAX_LINES = 160, len(COLOURS)
@@ -71,6 +71,8 @@ def line_chart(
         if log and heights.max() > 30 * heights.min():
             axes.set_yscale("log")
             axes.minorticks_off()
+            if heights.max() < 300 * heights.min():  # powers of ten alone might leave the axis with one number
+                axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
         else:
             axes.set_ylim(min(0, heights.min()), 1 if unit_square else None)
             axes.locator_params("y", nbins=5)
