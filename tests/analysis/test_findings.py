@@ -1,3 +1,4 @@
+import re
 import shlex
 
 import numpy as np
@@ -51,9 +52,16 @@ CASES = [
         ["'data.image_size=[192,480]'"],
     ),
     ({"data": {"small_box_share": 0.3, "suggested_tile": 832}}, "30%", [LARGER, "data.tile=832"]),
+    (
+        {"data": {"small_box_share": 0.3, "suggested_tile": 832}, "config": {"trainer": {"max_steps": 1200}}},
+        "30%",
+        [LARGER, "data.tile=832 trainer.max_steps=4800"],
+    ),
+    ({"data": {"small_box_share": 0.3}, "config": {"data": {"image_size": 1024}}}, "30%", ["data.image_size=1280"]),
+    ({"data": {"small_box_share": 0.3}, "config": {"data": {"image_size": 1280}}}, "30%", []),
     ({"data": RARE}, ": rare (4).", [PRETRAINED]),
     ({"data": RARE, "config": {"weights": "mine.ckpt", "backbone": None}}, ": rare (4).", []),
-    ({"data": {"background_images": 0}}, "data.backgrounds", []),
+    ({"data": {"background_images": 0}}, "data.backgrounds=", []),
     ({"curves": CROWDED}, "25%", ["loss=modern", LARGER]),
     ({"curves": CROWDED, "config": MODERN}, "25%", [LARGER]),
     ({"curves": OVERFIT}, "0.600 in epoch 7", ["augment.mosaic=1", "trainer.max_epochs=7"]),
@@ -64,6 +72,11 @@ CASES = [
     (limits(12, 2000), "1,200 steps", ["trainer.max_steps=2400 trainer.max_epochs=24"]),
     (limits(12, -1, "00:01:00:00"), "1,200 steps", ["trainer.max_epochs=24 trainer.max_time=null"]),
     ({"curves": {"speed/data_wait_share": [0.4] * EPOCHS}}, "40%", ["data.workers=4", "data.cache_gb=4"]),
+    (
+        {"curves": {"speed/data_wait_share": [0.4] * EPOCHS}, "config": {"data": {"workers": "auto"}}},
+        "40%",
+        ["data.cache_gb=4"],
+    ),
     (
         {
             "data": {"small_box_share": 0.07, "small_box_shares": {"platelet": 0.6}},
@@ -118,6 +131,28 @@ def test_three_epochs_with_a_class_at_zero(tmp_path):
     }
     assert "platelet has ap 0.000" in told["Some classes lag far behind"].evidence
     assert told["The run was still improving"].overrides == ["trainer.max_epochs=18"]
+
+
+@pytest.mark.parametrize(
+    ("weights", "ap", "first"),
+    [
+        ("mine.ckpt", [0.12, 0.141, 0.14], LARGER),
+        ("mine.ckpt", [0.12, 0.13, 0.16], "trainer.max_epochs=6"),
+        ("mine.ckpt", [0.04, 0.141, 0.14], "trainer.max_epochs=42"),
+        (None, [0.12, 0.141, 0.14], "trainer.max_epochs=42"),
+    ],
+)
+def test_weights_that_knew_the_data_are_not_sent_on_a_far_longer_run(tmp_path, weights, ap, first):
+    curves = {name: values[:3] for name, values in CURVES.items()} | {"val/ap": ap}
+    config = MODERN | {"weights": weights}
+    told = findings_of(tmp_path, curves=curves, config=config, scored=scoring(a=(100, 19, 0.57)), steps_per_epoch=10)
+    assert told[0].overrides[0] == first
+
+
+def test_a_run_with_weights_is_never_told_to_change_its_network(tmp_path):
+    told = [findings_of(tmp_path, **changes | {"config": {"weights": "mine.ckpt"}}) for changes, _, _ in CASES]
+    groups = {re.split("[.=]", override)[0] for each in told for finding in each for override in finding.overrides}
+    assert groups == {"augment", "data", "loss", "trainer"}
 
 
 def test_a_weak_class_of_small_objects_among_many(tmp_path):

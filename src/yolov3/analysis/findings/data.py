@@ -20,8 +20,9 @@ def scored_on_training_images(facts: Facts) -> Finding | None:
 
 
 def poor_anchors(facts: Facts) -> Finding | None:
+    """`weights` have learnt their boxes from their own anchors, so they are left with them."""
     now, fitted = facts.data.anchor_iou, facts.data.fitted_anchor_iou
-    if fitted - now < ANCHOR_GAIN or facts.setting("model.anchors") == "fit":
+    if fitted - now < ANCHOR_GAIN or facts.setting("model.anchors") == "fit" or facts.setting("weights"):
         return None
     evidence = f"A training box's best anchor has a mean shape IoU of {now:.2f}. Fitted anchors reach {fitted:.2f}."
     return Finding("The anchors fit the boxes badly", evidence, ["model.anchors=fit"], stake=(fitted - now) / 5)
@@ -43,6 +44,7 @@ def no_backgrounds(facts: Facts) -> Finding | None:
         return None
     evidence = (
         "Every training image holds an object, so the model may find one in any picture, and no score here would "
-        "show it. If it will meet pictures without objects, put some in a folder and name that in data.backgrounds."
+        "show it. If it will meet pictures without objects, put some in a folder, and add data.backgrounds= with "
+        "that folder's path."
     )
     return Finding("There are no background images", evidence, [], stake=-1)

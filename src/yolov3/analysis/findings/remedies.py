@@ -10,8 +10,10 @@ from yolov3.preprocess import padded
 
 SCORE_CHANGE = 0.02  # of AP
 FEW_STEPS = 400  # a shorter run has hardly begun, whatever its curve says
+HEAD_START = 0.7  # the first `ap` as a share of the best
 MANY_EPOCHS = 300
 LARGEST_SIDE = 1280
+CROPS = 4  # about how many times longer an epoch is in tiles
 PRETRAINED_BACKBONE = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 
 
@@ -35,9 +37,16 @@ def lengthening_failed(facts: Facts) -> bool:
 def longer(facts: Facts) -> list[str]:
     if not (facts.finished and facts.steps) or facts.epochs >= MANY_EPOCHS or lengthening_failed(facts):
         return []
-    if not (late_rise(facts) or facts.steps < FEW_STEPS):
-        return []
-    return length(facts, max(2, math.ceil(FEW_STEPS / facts.steps)))
+    if _hardly_begun(facts):
+        return length(facts, math.ceil(FEW_STEPS / facts.steps))
+    return length(facts, 2) if late_rise(facts) else []
+
+
+def _hardly_begun(facts: Facts) -> bool:
+    """Not so if its `weights` had most of the score from the start. Many more epochs would only wear them down."""
+    ap = facts.history.get("val/ap")
+    head_start = facts.setting("weights") and ap and len(ap.values) > 1 and ap.values[0] > HEAD_START * ap.values.max()
+    return facts.steps < FEW_STEPS and not head_start
 
 
 def length(facts: Facts, factor: float) -> list[str]:
@@ -54,18 +63,27 @@ def length(facts: Facts, factor: float) -> list[str]:
     return [" ".join(overrides)]
 
 
-def larger_input(facts: Facts, factor: float = 1.5) -> list[str]:
-    asked = facts.setting("data.image_size") or list(facts.data.input_size)
-    sides = [padded(factor * side) for side in np.broadcast_to(asked, 2).tolist()]
-    if max(sides) > LARGEST_SIDE:
+def larger_input(facts: Facts) -> list[str]:
+    now = np.broadcast_to(facts.setting("data.image_size") or facts.data.input_size, 2).tolist()
+    if max(now) >= LARGEST_SIDE:
         return []
+    sides = [padded(min(1.5 * side, side * LARGEST_SIDE / max(now))) for side in now]
     return [shlex.quote(f"data.image_size={sides[0] if sides[0] == sides[1] else str(sides).replace(' ', '')}")]
 
 
 def closer_look(facts: Facts) -> list[str]:
     """More pixels on each object. A larger input comes first, since crops make every later pass dearer by far more."""
+    return [*larger_input(facts), *_tiles(facts)]
+
+
+def _tiles(facts: Facts) -> list[str]:
+    """A run that a number of steps ends needs more of them, or it would see only a part of what it saw before."""
     tile = facts.data.suggested_tile
-    return [*larger_input(facts), *([f"data.tile={tile}"] if tile and tile != facts.setting("data.tile") else [])]
+    if not tile or tile == facts.setting("data.tile"):
+        return []
+    steps = facts.setting("trainer.max_steps")
+    more = f" trainer.max_steps={CROPS * steps}" if isinstance(steps, int) and steps > 0 else ""
+    return [f"data.tile={tile}{more}"]
 
 
 def pretrained(facts: Facts) -> list[str]:

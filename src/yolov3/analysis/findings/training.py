@@ -51,6 +51,7 @@ def starved_device(facts: Facts) -> Finding | None:
     if not wait or (share := np.median(wait.values)) < WAIT_SHARE:
         return None
     workers, cache = facts.setting("data.workers"), facts.setting("data.cache_gb") or 0
-    workers = max(2, 2 * workers) if isinstance(workers, int) else 8
-    overrides = [f"data.workers={workers}", f"data.cache_gb={max(4, 2 * cache):g}"]
+    # `auto` has already taken the cores that can be spared.
+    overrides = [f"data.workers={max(2, 2 * workers)}"] if isinstance(workers, int) else []
+    overrides += [f"data.cache_gb={max(4, 2 * cache):g}"]
     return Finding("The device waits for data", f"{share:.0%} of a typical step is spent on waiting.", overrides)
