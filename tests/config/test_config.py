@@ -63,6 +63,9 @@ def resolved(cli, *arguments):
         (["+callbacks.stop._target_=pytorch_lightning.callbacks.EarlyStopping"], "callbacks.stop.monitor is not set"),
         (["+neck._target_=tests.training.faults.BuggyNeck", "model.blocks=[1,1,1]"], "model.blocks would have no"),
         (["hydra/launcher=joblib"], "Add -m"),
+        (["optimizer.name=sgd"], "give optimizer=NAME"),
+        (["logger.tensorboard=true"], "give logger=NAME"),
+        (["~schedule._target_"], "schedule names no class"),
     ],
 )
 def test_a_mistake_gets_one_message_and_no_folder(cli, arguments, message, tmp_path, monkeypatch):

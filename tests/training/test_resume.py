@@ -45,6 +45,7 @@ def test_a_run_survives_sigterm_ctrl_c_and_kills(small, train, tmp_path, cli):
     assert sorted(path.name for path in folder.last.parent.iterdir()) == ["best.ckpt", "last.ckpt"]
     runs = [r.run for file in wandb_files(folder) for r in wandb_records(file) if r.HasField("run")]
     assert len(runs) >= 3 and {run.run_id for run in runs} == {folder.read_config()["logger"]["wandb"]["id"]}
+    assert all(run.resume for run in runs)  # or syncing one sitting would replace the others
     assert "finished already" in cli("train", *arguments).err
 
 

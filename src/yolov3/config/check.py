@@ -73,19 +73,13 @@ def checked(values: dict[str, Any], overridden: Set[str], referred_to: Set[str])
         key: Any if key in ("backbone", "neck", "head", "schedule") else declared.get(key, Any) for key in ROOT_KEYS
     }
     config = checked_against(Parameters(root | dict.fromkeys(referred_to - {*root}, Any), set(), False), values, "")
-    config = json.loads(json.dumps({key: _checked_node(node, key) for key, node in config.items()}))
-    for key in (
-        "data",
-        "module",
-        "trainer",
-        "loss",
-        "optimizer",
-        *(() if config["weights"] else ("backbone", "model")),
-    ):
+    needed = ["data", "module", "trainer", "loss", "optimizer", *(() if config["weights"] else ("backbone", "model"))]
+    for key in needed + [key for key in ("schedule", "neck", "head") if config.get(key)]:
         if "_target_" not in (config.get(key) or {}):
             raise UserError(
                 f"{key} names no class. Its file needs a _target_, or `defaults: [NAME]` to build on another."
             )
+    config = json.loads(json.dumps({key: _checked_node(node, key) for key, node in config.items()}))
     for group in ("logger", "callbacks"):
         for name, node in (config.get(group) or {}).items():
             if node and not (isinstance(node, dict) and "_target_" in node):

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +24,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from yolov3.config.overrides import CONF, LOSS_KEYS, implied_by, key_of, quoted
 from yolov3.errors import UserError, did_you_mean
+from yolov3.inference.model_files import SHIPPED
 
 RUN_FOLDER = "<run folder>"  # what ${output_dir} stands for until the folder is made
 NETWORK = ("backbone", "neck", "head", "model")
@@ -54,7 +55,13 @@ class ConfFolder(FileConfigSource):
         return copy.deepcopy(_PARSED[file, text])
 
 
+def _by_start(scratch: Any, backbone: Any, detector: Any, *, _root_: DictConfig) -> Any:
+    """`${by_start:A,B,C}` is A from scratch, B from a pretrained backbone, and C from `weights`."""
+    return detector if _root_.weights else backbone if OmegaConf.select(_root_, "backbone.pretrained") else scratch
+
+
 SourcesRegistry.instance().register(ConfFolder)
+OmegaConf.register_new_resolver("by_start", _by_start, replace=True)
 
 
 class Composer:
@@ -89,6 +96,10 @@ class Composer:
             raise UserError("An experiment's file must begin with the line: # @package _global_")
         job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         referred_to = set(re.findall(r"\$\{(\w+)", OmegaConf.to_yaml(job)))
+        overridden = {key_of(override) for override in overrides}
+        if job.weights == "auto":
+            job.weights = None if self._names_a_network(job, overridden) else SHIPPED
+            overridden |= {"model.anchors"} if job.weights and job.model.anchors != "fit" else set()
         callers_config, output_dir = HydraConfig.instance().cfg, job.output_dir
         job.output_dir = config.hydra.runtime.output_dir = RUN_FOLDER
         HydraConfig.instance().set_config(config)  # for ${hydra:...}
@@ -97,7 +108,7 @@ class Composer:
                 values: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
         finally:
             HydraConfig.instance().cfg = callers_config
-        values["output_dir"], overridden = output_dir, {key_of(override) for override in overrides}
+        values["output_dir"] = output_dir
         if values["weights"]:
             _yield_to_weights(values, overridden)
         from yolov3.config.check import checked  # it imports torch, which most typos are found without
@@ -113,6 +124,16 @@ class Composer:
         for file in sorted(file for folder in self.folders for file in folder.glob("*/*.yaml")):
             groups.setdefault(file.parent.name, []).append(file.stem)
         return groups
+
+    def _names_a_network(self, job: DictConfig, overridden: Set[str]) -> bool:
+        """On the command line, or in a file that departs from `fast`'s. Any network can take other anchors."""
+        parts: list[Any] = [
+            OmegaConf.to_container(OmegaConf.masked_copy(config, NETWORK))
+            for config in (job, self.compose(["experiment=fast"]))
+        ]
+        for network in parts:
+            (network.get("model") or {}).pop("anchors", None)
+        return parts[0] != parts[1] or bool(_network_keys(overridden))
 
     @contextmanager
     def _explained(self, overrides: Sequence[str]) -> Iterator[None]:
@@ -144,6 +165,8 @@ class Composer:
         same_name = [name for name in known if name != key and name.split(".")[-1] == key.split(".")[-1]]
         hint = f" Did you mean {same_name[0]}?" if same_name else did_you_mean(key, known)
         adding = f" If its class takes that argument, add it with a plus: +{key}=..." if "." in key else ""
+        if (group := key.partition(".")[0]) in groups and key.endswith((".name", *(f".{n}" for n in groups[group]))):
+            hint, adding = f" To choose another, give {group}=NAME, one of: {', '.join(groups[group])}.", ""
         return f"There is no setting {key} in the chosen files.{hint}{adding}"
 
 
@@ -153,9 +176,13 @@ def dotted_keys(values: Any, prefix: str = "") -> Iterator[str]:
         yield from dotted_keys(value, f"{prefix}{key}.")
 
 
+def _network_keys(overridden: Set[str]) -> list[str]:
+    return sorted(key for key in overridden - {"model.anchors"} if key.split(".")[0] in NETWORK)
+
+
 def _yield_to_weights(values: dict[str, Any], overridden: set[str]) -> None:
     """The loaded model supplies the network, so the saved configuration must not claim another."""
-    if clashing := sorted(key for key in overridden - {"model.anchors"} if key.split(".")[0] in NETWORK):
+    if clashing := _network_keys(overridden):
         raise UserError(f"weights= supplies the network, so {', '.join(clashing)} would have no effect.")
     anchors = values["model"]["anchors"] if "model.anchors" in overridden else "keep"
     values.update(dict.fromkeys(NETWORK), model={"anchors": anchors})

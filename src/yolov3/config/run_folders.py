@@ -14,6 +14,7 @@ from yolov3.config.compose import RUN_FOLDER
 from yolov3.config.overrides import FILE_PATHS
 from yolov3.data.source import PLACES, DataSource
 from yolov3.errors import UserError
+from yolov3.inference.model_files import SHIPPED, is_shipped
 from yolov3.ranks import current_rank
 from yolov3.runs import RunFolder
 from yolov3.storage.files import numbered
@@ -27,9 +28,10 @@ def ready(config: dict[str, Any]) -> dict[str, Any]:
         *node, name = key.split(".")
         owner = (config[node[0]] or {}) if node else config
         if isinstance(given := owner.get(name), str) and not (node and given.startswith("timm/")):
-            if not (path := Path(given).expanduser()).exists():
+            shipped = key == "weights" and is_shipped(Path(given))
+            if not (path := Path(given).expanduser()).exists() and not shipped:
                 raise UserError(f"{key}={given}: no such file.")
-            owner[name] = str(path.absolute())
+            owner[name] = SHIPPED if shipped else str(path.absolute())
     source = DataSource(**{key: value for key, value in config["data"].items() if key in DataSource.model_fields})
     _find_data(source.model_dump_json(), Path.cwd())
     config["data"] |= source.anchored().model_dump(include=set(PLACES))
