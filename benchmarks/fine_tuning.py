@@ -1,9 +1,9 @@
-"""Pretrained starts against `experiment=fast` from scratch, on a data set too small for one split to tell much.
+"""The score and the training time of `experiment=fast` on a data set, beside those of an earlier version.
 
-    python benchmarks/fine_tuning.py DATA weights=MODEL backbone=timm/resnet18.a1_in1k
+    python benchmarks/fine_tuning.py data.root=DATA data.val=test --baseline SRC
 
-Each start runs with its defaults. Scratch then gets as many steps as fit in the slowest one's time. The first row is
-the data's own split; the others are folds of all its images.
+SRC is the `src` folder of that version. Both sides get the same overrides, and take turns. Scores are the final
+epoch's, times leave validation out, and both are medians over the seeds.
 """
 
 import argparse
@@ -11,51 +11,35 @@ import statistics
 import tempfile
 from pathlib import Path
 
-import numpy as np
 from ours import train
-from peer import write_yolo_copy
 
-from yolov3.data.labels import joined
-from yolov3.data.source import DataSource, open_splits
-
-TRIAL_STEPS = 60  # for timing a step of the scratch model
+FIGURES = {"ap": "val/ap", "ap50": "val/ap50", "seconds": "train_seconds", "steps": "steps"}
 
 
-def result(scratch: Path, data: str, *overrides: str) -> tuple[float, float]:
-    once = ["logger=csv", "trainer.check_val_every_n_epoch=100000"]
-    run = train(Path(tempfile.mkdtemp(dir=scratch)), "experiment=fast", f"data.root={data}", *once, *overrides)
-    summary = run.read_summary()
-    return summary["val/ap"], summary["train_seconds"]
+def show(name: str, figures: list[float]) -> None:
+    print(f"{name:<20}", *(f"{figure:9.4g}" for figure in figures), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data")
-    parser.add_argument("starts", nargs="+", help="one override each")
-    parser.add_argument("--val", default="test")
-    parser.add_argument("--folds", type=int, default=3)
-    parser.add_argument("--epochs", default="auto", help="the length of the pretrained runs")
+    parser.add_argument("overrides", nargs="+")
+    parser.add_argument("--baseline", type=Path, metavar="SRC")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--baseline-seeds", type=int, default=3, help="fewer save time")
     args = parser.parse_args()
-    own = open_splits(DataSource(root=args.data), val=args.val)
-    everything = joined(own, "all")
-    fold_of = np.arange(len(everything)) % args.folds
-    splits = {"own split": own} | {
-        f"fold {fold}": [everything.subset(mask, "") for mask in (fold_of != fold, fold_of == fold)]
-        for fold in range(args.folds)
-    }
-    print("ap and seconds of:", *args.starts, "scratch", sep="\n  ")
-    rows = []
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        copies = {split: write_yolo_copy(scratch / split, *sets) for split, sets in splits.items()}
-        pace = result(scratch, copies["own split"], f"trainer.max_steps={TRIAL_STEPS}")[1] / TRIAL_STEPS
-        for split, data in copies.items():
-            row = [result(scratch, data, start, f"trainer.max_epochs={args.epochs}") for start in args.starts]
-            steps = round(max(seconds for _, seconds in row) / pace)
-            rows.append([*row, result(scratch, data, f"trainer.max_steps={steps}")])
-            print(f"{split:<12}", *(f"{ap:8.3f}{seconds:5.0f} s" for ap, seconds in rows[-1]), flush=True)
-    means = [map(statistics.mean, zip(*column, strict=True)) for column in zip(*rows[1:], strict=True)]
-    print(f"{'their mean':<12}", *(f"{ap:8.3f}{seconds:5.0f} s" for ap, seconds in means))
+    overrides = ["experiment=fast", "logger=csv", "trainer.check_val_every_n_epoch=100000", *args.overrides]
+    sides = {"baseline": (args.baseline, args.baseline_seeds if args.baseline else 0), "ours": (None, args.seeds)}
+    rows: dict[str, list[list[float]]] = {}
+    print(f"{'':<20}", *(f"{name:>9}" for name in FIGURES))
+    for seed in range(args.seeds):
+        for side, (package, seeds) in sides.items():
+            if seed < seeds:
+                with tempfile.TemporaryDirectory() as folder:
+                    summary = train(Path(folder), *overrides, f"seed={seed}", package=package).read_summary()
+                rows.setdefault(side, []).append([summary[key] for key in FIGURES.values()])
+                show(f"{side}, seed {seed}", rows[side][-1])
+    for side, figures in rows.items():
+        show(f"{side}, median", list(map(statistics.median, zip(*figures, strict=True))))
 
 
 if __name__ == "__main__":

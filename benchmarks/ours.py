@@ -1,5 +1,6 @@
 """Running `yolov3 train` as a user does, for the benchmarks that time it."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,9 +8,11 @@ from pathlib import Path
 from yolov3.runs import RunFolder
 
 
-def train(folder: Path, *overrides: str) -> RunFolder:
+def train(folder: Path, *overrides: str, package: Path | None = None) -> RunFolder:
+    """`package` is the `src` folder of another version."""
     command = [sys.executable, "-m", "yolov3", "train", *overrides, f"output_dir={folder}"]
-    done = subprocess.run(command, capture_output=True, text=True)
+    environment = os.environ | ({"PYTHONPATH": str(package.absolute())} if package else {})
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
     return RunFolder(folder)

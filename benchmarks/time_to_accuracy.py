@@ -38,8 +38,11 @@ class Result(NamedTuple):
 
 
 def summarised(name: str, results: list[Result]) -> Result:
-    ap, seconds = (statistics.median(own[field] for own in results) for field in (0, 1))
-    print(f"{name:<26}ap {ap:.3f}{seconds:6.0f} s   seeds: {' '.join(f'{own.ap:.3f}' for own in results)}", flush=True)
+    ap, seconds = (statistics.median(result[field] for result in results) for field in (0, 1))
+    print(
+        f"{name:<26}ap {ap:.3f}{seconds:6.0f} s   seeds: {' '.join(f'{result.ap:.3f}' for result in results)}",
+        flush=True,
+    )
     return Result(ap, seconds, results[0].weights)
 
 
@@ -50,10 +53,10 @@ def peer_result(args: argparse.Namespace, scratch: Path, data: str, val: LabelSe
         images = [str(val.path(index)) for index in indices]
         answer = ask(args.peer, scratch, "train", **request, images=images, folder=str(scratch / "peer"))
         rows = [np.array(found, np.float32).reshape(-1, 6) for found in answer["found"]]
-        predictions = [Prediction(own[:, :4], own[:, 4], own[:, 5].astype(np.int64)) for own in rows]
+        predictions = [Prediction(row[:, :4], row[:, 4], row[:, 5].astype(np.int64)) for row in rows]
         evaluation = Evaluation.of(val.class_names, indices, predictions, [val.truth(index) for index in indices])
         results.append(Result(score(evaluation).summary["ap"], answer["seconds"], answer["weights"]))
-        if max(own.ap for own in results) < best - HOPELESS:
+        if max(result.ap for result in results) < best - HOPELESS:
             break
     return summarised(f"{model}, {answer['epochs']} epochs", results)
 
@@ -67,7 +70,9 @@ def our_result(args: argparse.Namespace, scratch: Path, epochs: int) -> Result:
             f"trainer.check_val_every_n_epoch={epochs}",
             "trainer.accelerator=cpu",
         ]
-        run = train(Path(tempfile.mkdtemp(dir=scratch)), "experiment=fast", f"seed={seed}", *data, *length)
+        run = train(
+            Path(tempfile.mkdtemp(dir=scratch)), "experiment=fast", "weights=null", f"seed={seed}", *data, *length
+        )
         summary = run.read_summary()
         results.append(Result(summary["val/ap"], summary["train_seconds"], str(run.last)))
     return summarised(f"ours, {epochs} epochs", results)
@@ -80,7 +85,9 @@ def compare_latency(args: argparse.Namespace, scratch: Path, val: LabelSet, peer
     write_openvino(load_checkpoint(Path(ours.weights)).model, scratch / "ours.xml", None, None)
     for name, file in {"PyTorch": ours.weights, "OpenVINO": scratch / "ours.xml"}.items():
         detector, arrays = Detector.load(file, device="cpu"), iter([val.image(index) for index in indices] * 2)
-        seconds = median_seconds(lambda run=detector, own=arrays: run(next(own)), len(indices), warmup=len(indices))
+        seconds = median_seconds(
+            lambda run=detector, arrays=arrays: run(next(arrays)), len(indices), warmup=len(indices)
+        )
         print(f"{name}: peer {1000 * theirs[name]:.1f} ms, ours {1000 * seconds:.1f} ms, {theirs[name] / seconds:.1f}x")
 
 

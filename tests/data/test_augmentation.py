@@ -110,10 +110,10 @@ def test_an_epoch_shows_every_image_across_the_ranks_and_the_next_reorders_them(
 def test_augmentation_repeats_for_a_seed_and_differs_everywhere_else(labels):
     def greys(workers=0, **options):
         """Only albumentations changes the black background."""
-        own = batches(
+        served = batches(
             labels, size=2, **albumentation("RGBShift", r_shift_limit=(1, 99), g_shift_limit=(1, 99)), **options
         )
-        loader = DataLoader(own, batch_size=None, sampler=range(10), num_workers=workers)
+        loader = DataLoader(served, batch_size=None, sampler=range(10), num_workers=workers)
         return [tuple(image.flatten(0, 1).amin(0).tolist()) for batch in loader for image in batch.images]
 
     alone = greys()
@@ -135,16 +135,16 @@ def test_a_colour_shift_spans_its_ranges_and_keeps_the_brightness():
 
 
 def test_sizes_change_every_ten_batches_and_span_the_range(labels):
-    own = batches(labels, size=1, preprocessing=Preprocessing(size=(416, 416)), random_sizes=(0.77, 1.46))
-    assert own.sizes == [(side, side) for side in range(320, 609, 32)]
-    sides = [own[number].images.shape[1] for number in range(40)]
+    served = batches(labels, size=1, preprocessing=Preprocessing(size=(416, 416)), random_sizes=(0.77, 1.46))
+    assert served.sizes == [(side, side) for side in range(320, 609, 32)]
+    sides = [served[number].images.shape[1] for number in range(40)]
     assert all(len(set(sides[start : start + 10])) == 1 for start in range(0, 40, 10)) and len(set(sides)) > 1
 
 
 def test_the_run_finishes_without_mosaic_and_mixup(labels):
-    own = batches(labels, mosaic=1, mixup=1, plain_finish=0.25)
-    assert own[299].targets.labels.shape[1] > 1
-    assert own[300].targets.labels.shape[1] == 1
+    served = batches(labels, mosaic=1, mixup=1, plain_finish=0.25)
+    assert served[299].targets.labels.shape[1] > 1
+    assert served[300].targets.labels.shape[1] == 1
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def new_project(blocks, tmp_path_factory):
         for split in ("train", "val"):
             coco = json.loads((folder / f"table/annotations/instances_{split}.json").read_text())
             with (folder / f"table/{split}.csv").open("w", newline="") as file:
-                csv.writer(file).writerows([header, *(_row(coco, own) for own in coco["annotations"])])
+                csv.writer(file).writerows([header, *(_row(coco, annotation) for annotation in coco["annotations"])])
         return folder
 
     return make

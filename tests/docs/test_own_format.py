@@ -35,8 +35,8 @@ def test_faults_are_named_by_file_and_line(project, blocks, cli):
     Path("table/val.csv").write_text(dict(blocks)["csv"].replace("100", "wide").replace("0002", "gone"))
     Path("table/test.csv").write_bytes(b"\xff\x00\xff")
     outcome = cli("check", "table", "--data-format", READER, "--json")
-    errors = [own for own in json.loads(outcome.out)["problems"] if own["severity"] == "error"]
-    assert {(own["kind"], Path(own["file"]).name, own["line"]) for own in errors} == {
+    errors = [problem for problem in json.loads(outcome.out)["problems"] if problem["severity"] == "error"]
+    assert {(problem["kind"], Path(problem["file"]).name, problem["line"]) for problem in errors} == {
         ("malformed", "val.csv", 3),
         ("missing_image", "val.csv", 4),
         ("unreadable_labels", "test.csv", 1),

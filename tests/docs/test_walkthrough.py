@@ -30,8 +30,11 @@ def walk():
 
 def strips(figure, colour):
     """For each panel, the xyxy of the slots drawn in that colour."""
-    drawn = [[own for own in axes.patches if own.get_fill() and to_hex(own.get_fc()) == colour] for axes in figure.axes]
-    return [[own.get_bbox().extents.round(1).tolist() for own in panel] for panel in drawn]
+    drawn = [
+        [patch for patch in axes.patches if patch.get_fill() and to_hex(patch.get_fc()) == colour]
+        for axes in figure.axes
+    ]
+    return [[patch.get_bbox().extents.round(1).tolist() for patch in panel] for panel in drawn]
 
 
 def test_darknets_positive_is_drawn_in_its_cell_and_strip(walk):
@@ -52,6 +55,8 @@ def test_tiled_boxes_stay_on_their_objects(tmp_path):
     write_shapes(tmp_path, {"val": 6})
     labels = open_split(DataSource(root=str(tmp_path)))
     image, truth = tiled_scene(labels, rows=2, columns=3)
-    for tiled, own, owner in zip(truth.xyxy.astype(int), labels.objects.xyxy.astype(int), labels.owners, strict=True):
-        crops = [whole[y0:y1, x0:x1] for whole, (x0, y0, x1, y1) in ((image, tiled), (labels.image(owner), own))]
+    for tiled, original, owner in zip(
+        truth.xyxy.astype(int), labels.objects.xyxy.astype(int), labels.owners, strict=True
+    ):
+        crops = [whole[y0:y1, x0:x1] for whole, (x0, y0, x1, y1) in ((image, tiled), (labels.image(owner), original))]
         assert np.array_equal(*crops)

@@ -41,7 +41,7 @@ def assert_same_run(one, other):
     for name, keys in (("last", ["state_dict", "weights", "optimizer_states"]), ("best", ["weights"])):
         a, b = (torch.load(getattr(folder, name), weights_only=True) for folder in (one, other))
         for key in keys:
-            a_part, b_part = (own[key][0]["state"] if key == "optimizer_states" else own[key] for own in (a, b))
+            a_part, b_part = (saved[key][0]["state"] if key == "optimizer_states" else saved[key] for saved in (a, b))
             torch.testing.assert_close(a_part, b_part, rtol=0, atol=0)
     a, b = ({k: v for k, v in f.read_summary().items() if k.startswith(("val/", "best/"))} for f in (one, other))
     assert a == b

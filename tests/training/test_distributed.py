@@ -58,33 +58,35 @@ def runs(data, small, trained, prepare, train):
             devices,
         ]
         still += ["trainer.max_steps=1", "optimizer=sgd", "optimizer.lr=1e-30", *callback("FreezeNorms")]
-        own = {split: prepare(*still, f"data.val={split}", "postprocess.conf=0.05") for split in SPLITS}
+        folders = {split: prepare(*still, f"data.val={split}", "postprocess.conf=0.05") for split in SPLITS}
         for preset in ("darknet", "modern"):  # with a few images each, some rank has only blank ones
             split = ["data.train=blanks", "augment.mosaic=0", f"data.batch_size={8 // processes}"]
             exact = "trainer.precision=fp32"  # bf16 rounds each process's share of a gradient to three digits
-            own[preset] = prepare(*still, exact, f"loss={preset}", *split, *callback("KeepGradients"))
+            folders[preset] = prepare(*still, exact, f"loss={preset}", *split, *callback("KeepGradients"))
         if processes == 4:
             longer = [*small, devices, "data.batch_size=2", "freeze_backbone_epochs=1"]
-            own["unbroken"] = prepare(*longer)
-            own["resumed"] = prepare(*longer, *callback("Terminate", step=5, rank=2))
+            folders["unbroken"] = prepare(*longer)
+            folders["resumed"] = prepare(*longer, *callback("Terminate", step=5, rank=2))
         if processes == 1:
-            for folder in own.values():
+            for folder in folders.values():
                 train(folder)
         else:
             launch = ["-m", "torch.distributed.run", f"--nproc-per-node={processes}", f"--master-port={free_port()}"]
-            command = [sys.executable, *launch, "-m", "tests.training.many_runs", *(f.path for f in own.values())]
+            command = [sys.executable, *launch, "-m", "tests.training.many_runs", *(f.path for f in folders.values())]
             done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=500)
             assert done.returncode == 0, done.stderr
-        runs[processes] = own
+        runs[processes] = folders
     return runs
 
 
 @pytest.mark.parametrize("split", SPLITS)
 def test_the_score_is_the_same_at_any_number_of_processes(runs, split):
-    one, two, four = ({k: v for k, v in own[split].read_summary().items() if "val/" in k} for own in runs.values())
+    one, two, four = (
+        {k: v for k, v in folders[split].read_summary().items() if "val/" in k} for folders in runs.values()
+    )
     assert one == two == four
     assert one["val/ap50"] > 0
-    assert [own[split].read_summary()["hardware/processes"] for own in runs.values()] == [1, 2, 4]
+    assert [folders[split].read_summary()["hardware/processes"] for folders in runs.values()] == [1, 2, 4]
 
 
 def test_one_rank_had_no_detections(runs):
@@ -94,12 +96,12 @@ def test_one_rank_had_no_detections(runs):
 
 @pytest.mark.parametrize("preset", ["darknet", "modern"])
 def test_a_batch_has_one_gradient_however_it_is_split(runs, preset):
-    one, two, four = (torch.load(own[preset].path / "gradients.pt") for own in runs.values())
+    one, two, four = (torch.load(folders[preset].path / "gradients.pt") for folders in runs.values())
     assert (two - one).norm() < 1e-4 * one.norm() and (four - one).norm() < 1e-4 * one.norm()
 
 
 def test_the_sgd_rate_grows_with_the_processes(runs):
-    rates = [float(read_rows(own["val"].metrics)[0]["optim/lr"]) * 1e30 for own in runs.values()]
+    rates = [float(read_rows(folders["val"].metrics)[0]["optim/lr"]) * 1e30 for folders in runs.values()]
     assert rates == pytest.approx([1, 2, 4])
 
 

@@ -94,7 +94,7 @@ def test_wandb_shows_the_same_validation_images_with_both_layers_of_boxes(defaul
     layers = panels[-1]["images/validation.all_boxes"][0]
     truth, found = (json.loads((files / layers[name]["path"]).read_text()) for name in ("truth", "predictions"))
     labelled = json.loads((scenes / "annotations/instances_val.json").read_text())["annotations"]
-    boxes = [own["bbox"] for own in labelled if own["image_id"] == 1]
+    boxes = [annotation["bbox"] for annotation in labelled if annotation["image_id"] == 1]
     assert [box["position"] for box in truth["box_data"]] == [
         {"minX": x, "minY": y, "maxX": x + w, "maxY": y + h} for x, y, w, h in boxes
     ]

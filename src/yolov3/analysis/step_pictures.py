@@ -60,8 +60,10 @@ def anchors(walk: Walkthrough, box: int) -> Figure:
     slots, likeness = (values[0, box] for values in anchors_at_centres(walk.targets, walk.grid))
     for level, axes in enumerate(panels):
         _show_box(axes, walk, level, box, _head_name(walk, level))
-        own = walk.grid.head_of_slot[slots] == level
-        for wh, iou, colour in zip(walk.grid.anchors.anchor[own], likeness[own], (BLUE, ORANGE, PINK), strict=False):
+        on_level = walk.grid.head_of_slot[slots] == level
+        for wh, iou, colour in zip(
+            walk.grid.anchors.anchor[on_level], likeness[on_level], (BLUE, ORANGE, PINK), strict=False
+        ):
             xyxy = boxes.corners(boxes.centres(walk.targets.xyxy[0, box]), wh)
             _rectangle(axes, xyxy, fill=False, color=colour, label=f"{wh[0]:.0f}x{wh[1]:.0f}: IoU {iou:.2f}")
         axes.legend(loc="lower right", fontsize="small")
@@ -93,8 +95,8 @@ def decoding(walk: Walkthrough, box: int) -> Figure:
     figure, panels = _panels(1, len(walk.spec.heads), width=4, height=4.8)
     slots = anchors_at_centres(walk.targets, walk.grid)[0][0, box]
     for level, axes in enumerate(panels):
-        own = slots[walk.grid.head_of_slot[slots] == level]
-        slot = own[walk.decoded[own, 4].argmax()]
+        level_slots = slots[walk.grid.head_of_slot[slots] == level]
+        slot = level_slots[walk.decoded[level_slots, 4].argmax()]
         logits, decoded = walk.logits[0, slot], walk.decoded[slot]
         _show_box(axes, walk, level, box, _head_name(walk, level))
         at_rest = walk.grid.slots.at(slot).decode(logits * 0)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from yolov3 import grid
 from yolov3.errors import UserError, import_extra
+from yolov3.export.attention import traceable_attention
 from yolov3.inference.runtimes import INPUT, OUTPUT
 from yolov3.inference.torch_backend import folded
 from yolov3.models.build import Model
@@ -80,10 +81,12 @@ def to_onnx(model: Model) -> Any:
     """Takes float32 [batch, 3, height, width] RGB in 0..1; gives `grid.decode`'s [batch, slots, 5 + classes]."""
     onnx = import_extra("onnx", "onnx")
     buffer: Any = io.BytesIO()
+    network = folded(model.network)
     try:
-        with warnings.catch_warnings(action="ignore"):  # about tracing, whose result is checked afterwards
+        # The warnings are about tracing, whose result is checked afterwards.
+        with warnings.catch_warnings(action="ignore"), traceable_attention(network):
             torch.onnx.export(
-                Decoding(Model(folded(model.network), model.spec)).eval(),
+                Decoding(Model(network, model.spec)).eval(),
                 (torch.zeros(1, 3, *model.spec.preprocessing.size),),
                 buffer,
                 input_names=[INPUT],

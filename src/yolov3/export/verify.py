@@ -9,6 +9,7 @@ import torch
 from torch.nn import functional as F
 
 from yolov3 import boxes
+from yolov3.errors import UserError
 from yolov3.export.onnx_graph import NMS_OUTPUT, Decoding
 from yolov3.inference.backends import Backend, Settings, open_backend
 from yolov3.inference.runtimes import Runtime
@@ -51,7 +52,14 @@ def probe_batches(size: Size) -> list[np.ndarray]:
 def difference(model: Model, exported: Backend, batches: Sequence[np.ndarray] = ()) -> Difference:
     reference, pixels, probabilities = Decoding(model).eval(), [], []
     for images in batches or probe_batches(model.spec.preprocessing.size):
-        expected, found = reference(to_input(torch.from_numpy(images))), torch.as_tensor(exported(images))
+        expected = reference(to_input(torch.from_numpy(images)))
+        try:
+            found = torch.as_tensor(exported(images))
+        except Exception as error:  # each runtime has types of its own
+            raise UserError(
+                f"The export fails on an input of {images.shape[1]}x{images.shape[2]}, so it was not kept. The network "
+                f"may have a layer whose trace works at only one input size. ({str(error).strip().splitlines()[0]})"
+            ) from error
         if found.shape != expected.shape:
             return Difference(float("inf"), 1.0)
         oversize = (boxes.sides(expected[..., :4]).amax(-1, keepdim=True) / max(images.shape[1:3])).clamp(min=1)
