@@ -21,7 +21,9 @@ name: run # starts the name of the run's folder
 seed: 0
 output_dir: null # the run's or the sweep's folder; null is outputs/NAME-DATE-TIME
 
-weights: null # fine-tune this model (.ckpt, .weights or .pth); it replaces the network's groups
+# Fine-tune this model (voc07, a .ckpt, .weights or .pth); it replaces the network's groups. auto is voc07, unless a
+# backbone, neck, head or `model` key is named.
+weights: null
 weights_cfg: null # its Darknet .cfg, if that is not beside it
 weights_names: null # its class names, if it does not hold them
 trust: false # let that file name classes from outside this package
@@ -38,7 +40,7 @@ module:
   _target_: yolov3.YoloModule # or a subclass, with its own arguments beside this key
 
 optimizer: # for any optimiser, beside the arguments in its own file
-  backbone_lr_factor: auto # the backbone's share of the rate: 1 from scratch, 0.5 for unrefined `weights`, else 0.1
+  backbone_lr_factor: auto # the backbone's share of the rate: 0.1 if it is pretrained, else 1
   scale_lr: true # with N processes, multiply the rate by N (SGD) or by its square root (the others)
 
 postprocess: # for validation; `yolov3 eval` takes them from the checkpoint

@@ -49,6 +49,7 @@ def start_training(*arguments, launcher=(), env=None, **options):
     """`python src/train.py ...` as a real process, with the tests' own modules importable."""
     command = [sys.executable, *launcher, ROOT / "src/train.py", *arguments]
     environment = os.environ | {"PYTHONPATH": PYTHONPATH, "COLUMNS": "200"} | (env or {})
+    environment.pop("WANDB_SERVICE", None)  # or it would share the helper process of an earlier test's W&B run
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     return subprocess.Popen(list(map(str, command)), env=environment, **pipes | options)
 

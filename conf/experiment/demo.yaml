@@ -5,6 +5,7 @@ defaults:
   - override /data: shapes
 
 name: demo
+weights: null
 data:
   image_size: 160
   batch_size: 16

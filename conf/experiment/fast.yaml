@@ -1,7 +1,8 @@
 # @package _global_
-# A small network for your own data on a laptop CPU: `experiment=fast data.root=PATH`.
+# For your own data on a laptop CPU: `experiment=fast data.root=PATH`. It fine-tunes the model that comes with the
+# package. With `weights=null`, or with a part of the network named, it builds the network below.
 defaults:
-  - override /augment: mosaic
+  - override /augment: fast
   - override /backbone: narrow
   - override /model: narrow
   - override /loss: modern
@@ -9,10 +10,12 @@ defaults:
   - override /schedule: linear
 
 name: fast
+weights: auto
 refine: auto
 freeze_backbone_epochs: auto
+freeze_to_stride: ${if_pretrained:8,0}
 data:
-  image_size: 320
+  image_size: ${if_pretrained:auto,320}
   resize: minimal
   batch_size: 8
 trainer:

@@ -132,7 +132,13 @@ class RunFolder:
         return "running" if not self.summary.is_file() and in_use(self.path) else self.outcome
 
     def read_config(self) -> dict[str, Any]:
-        return upgraded_config(yaml.safe_load(self.config.read_bytes()))
+        return upgraded_config(yaml.safe_load(self.config.read_bytes()), self._train_images)
+
+    def _train_images(self) -> int | None:
+        """A sweep's job that has not begun takes the count from one that has."""
+        siblings = self.path.parent.glob("*/data.json") if SweepFolder(self.path.parent).plan.is_file() else ()
+        file = next(filter(Path.is_file, (self.data, *siblings)), None)
+        return json.loads(file.read_bytes())["train_images"] if file else None
 
     def write_config(self, config: dict[str, Any]) -> None:
         _write(self.config, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))

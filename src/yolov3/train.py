@@ -21,8 +21,7 @@ from yolov3.stopping import noting_signals
 from yolov3.training import DetectionData, YoloModule
 from yolov3.training.callbacks.of_a_run import run_callbacks
 from yolov3.training.loggers import MetricsCsv, close_wandb, harness
-from yolov3.training.schedules import automatic_epochs
-from yolov3.training.start import is_pretrained, starting_point
+from yolov3.training.start import starting_point
 from yolov3.training.trainer import quieten_lightning
 
 
@@ -60,12 +59,14 @@ def assemble(config: dict[str, Any], folder: RunFolder) -> tuple[YoloModule, Det
         callbacks=callbacks,
         logger=loggers or False,
         default_root_dir=folder.path,
-        automatic_epochs=automatic_epochs(data.epoch_size, is_pretrained(config)),
+        automatic_epochs=data.automatic_epochs,
         freezing=bool(module.held_layers.frozen_epochs or module.held_layers.frozen_stride),
     )
     for logger in trainer.loggers:
         harness(logger, trainer)
         logger.log_hyperparams(config)
+    # Lightning would try again to start a logger that could not start, and let that error end the run.
+    trainer.loggers = [logger for logger in trainer.loggers if not getattr(logger, "failed", False)]
     return module, data, trainer
 
 

@@ -130,6 +130,12 @@ class BrokenLogger(pl.loggers.CSVLogger):
         raise ConnectionError("the server is gone")
 
 
+class UnstartableLogger(pl.loggers.CSVLogger):
+    @property
+    def experiment(self):
+        raise ConnectionError("the server is gone")
+
+
 class BuggyNeck(torch.nn.Module):
     def __init__(self, inputs):
         super().__init__()

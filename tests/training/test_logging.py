@@ -147,8 +147,9 @@ def test_a_user_s_values_reach_wandb_at_the_optimiser_s_step(records):
     assert logged == {6: 0, 12: 1, 18: 2}
 
 
-def test_a_logger_that_fails_costs_the_run_nothing(small, train, tmp_path, capsys):
-    broken = ["+logger.mine._target_=tests.training.faults.BrokenLogger", f"+logger.mine.save_dir={tmp_path}"]
+@pytest.mark.parametrize("logger", ["BrokenLogger", "UnstartableLogger"])
+def test_a_logger_that_fails_costs_the_run_nothing(small, train, tmp_path, capsys, logger):
+    broken = [f"+logger.mine._target_=tests.training.faults.{logger}", f"+logger.mine.save_dir={tmp_path}"]
     assert train(*small, *broken, "trainer.max_steps=5").read_summary()["steps"] == 5
     assert capsys.readouterr().err.count("the server is gone") == 1
 

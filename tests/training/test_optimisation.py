@@ -13,8 +13,7 @@ from yolov3.training import Muon
 from yolov3.training.callbacks.average import WeightAverage
 from yolov3.training.optimizers import build_optimizer
 from yolov3.training.orthogonalise import orthogonalise
-from yolov3.training.schedules import automatic_epochs
-from yolov3.training.start import Start, is_pretrained
+from yolov3.training.start import Start
 
 
 def small_network():
@@ -59,9 +58,10 @@ def test_the_classic_recipe_has_its_two_rates():
 @pytest.mark.parametrize(
     ("overrides", "refining", "share"),
     [
-        ([], False, 1),
+        (["weights=null"], False, 1),
+        ([], False, 0.1),
         (["backbone=timm/resnet18"], False, 0.1),
-        (["weights=model.ckpt"], False, 0.5),
+        (["weights=model.ckpt"], False, 0.1),
         (["weights=model.ckpt"], True, 0.1),
         (["weights=model.ckpt", "optimizer.backbone_lr_factor=0.3"], False, 0.3),
     ],
@@ -137,19 +137,20 @@ def test_the_schedules():
 
 
 @pytest.mark.parametrize(
-    ("overrides", "images", "epochs", "frozen"),
+    ("overrides", "rate", "frozen", "stride"),
     [
-        ([], 27, 80, 0),
-        (["backbone=timm/resnet18"], 27, 40, "auto"),
-        (["backbone=timm/resnet18"], 20_000, 12, "auto"),
-        (["backbone=timm/resnet18", "backbone.pretrained=null"], 27, 80, 0),
-        (["backbone=timm/resnet18", "freeze_backbone_epochs=0"], 27, 40, 0),
-        (["weights=model.ckpt"], 27, 40, 0),
+        ([], 0.02, 0, 8),
+        (["weights=null"], 0.04, 0, 0),
+        (["backbone=timm/resnet18"], 0.02, "auto", 8),
+        (["backbone=timm/resnet18", "backbone.pretrained=null"], 0.04, 0, 0),
+        (["backbone=timm/resnet18", "freeze_backbone_epochs=0", "freeze_to_stride=0", "optimizer.lr=0.1"], 0.1, 0, 0),
+        (["weights=model.ckpt"], 0.02, 0, 8),
     ],
 )
-def test_the_fast_recipe_suits_its_length_to_the_start(overrides, images, epochs, frozen):
-    assert automatic_epochs(images, is_pretrained(settings_for("data.root=x", *overrides))) == epochs
-    assert module_arguments("data.root=x", *overrides)["freeze_backbone_epochs"] == frozen
+def test_the_fast_recipe_suits_itself_to_the_start(overrides, rate, frozen, stride):
+    arguments = module_arguments("data.root=x", *overrides)
+    assert arguments["optimizer"]["lr"] == rate
+    assert (arguments["freeze_backbone_epochs"], arguments["freeze_to_stride"]) == (frozen, stride)
 
 
 @pytest.mark.parametrize("steps", [1, 2, 8])

@@ -10,9 +10,11 @@ import tarfile
 
 import pytest
 import torch
+import yaml
 
-from tests.support import ROOT, finish, read_rows, start_training
+from tests.support import ROOT, finish, read_rows, settings_for, start_training
 from yolov3 import Detector, YoloModule
+from yolov3.cli.sweep_jobs import _like
 from yolov3.runs import RunFolder
 from yolov3.storage.checkpoint import load_checkpoint
 
@@ -77,3 +79,20 @@ def test_a_model_from_a_cfg_opens_under_its_old_name(released):
     contents["weights"] = {"layers.0.conv.weight": torch.ones(27, 3, 1, 1), "layers.0.conv.bias": torch.ones(27)}
     torch.save(contents, released / "cfg.ckpt")
     assert load_checkpoint(released / "cfg.ckpt").model.network(torch.ones(1, 3, 32, 32))[0].unique() == 4
+
+
+def test_a_fine_tuning_run_keeps_its_automatic_length(released):
+    run = RunFolder(released / "interrupted")
+    config = yaml.safe_load(run.config.read_text())
+    run.write_config(config | {"trainer": config["trainer"] | {"max_epochs": "auto", "max_steps": -1}})
+    run.write_data(run.read_data().model_copy(update={"train_images": 27}))
+    assert run.read_config()["trainer"]["max_epochs"] == 40  # as the documented rule of format 1 has it
+
+
+def test_a_sweep_from_scratch_grows_from_scratch(released):
+    """Its arguments would now fine-tune the model that comes with the package."""
+    stored = RunFolder(released / "sweep/0").read_config()
+    new = _like(stored, *(settings_for("data.root=x", f"seed={seed}") for seed in (0, 3)))
+    assert new["seed"] == 3 and new["weights"] is None
+    for key in ("backbone", "model", "optimizer", "augment", "freeze_to_stride"):
+        assert new[key] == stored[key]

@@ -28,7 +28,11 @@ CHOICES = [
 @pytest.mark.parametrize("choice", CHOICES)
 def test_every_shipped_config_trains_and_validates(choice, scenes, train):
     name = choice.split("=")[1]
-    narrow = ["model.width=0.06", "backbone.pretrained=null", *["backbone.width=0.06"] * (name != "timm")]
+    narrow = [
+        "model.width=0.06",
+        "backbone.pretrained=null",
+        *["backbone.width=0.06"] * (name not in ("timm", "voc07")),
+    ]
     narrow += ["experiment=fast"] * (not choice.startswith("experiment"))
     narrow += ["model=tiny"] * (choice == "backbone=tiny")
     data = [f"data.root={scenes}", "data.train=train", "data.val=three", "data.image_size=[64,96]", "data.batch_size=2"]
@@ -102,7 +106,7 @@ def test_a_model_that_knows_every_class_is_only_refined(trained, scenes, train, 
     torch.save(contents, tmp_path / "start.ckpt")
     data = [f"data.root={scenes}", "data.image_size=64", "trainer.max_steps=2", "trainer.log_every_n_steps=1"]
     folder = train(f"weights={tmp_path / 'start.ckpt'}", *data)
-    assert float(read_rows(folder.metrics)[0]["optim/lr"]) == pytest.approx(0.004 if refined else 0.04)
+    assert float(read_rows(folder.metrics)[0]["optim/lr"]) == pytest.approx(0.002 if refined else 0.02)
     for name, tensor in load_checkpoint(folder.last).model.network.state_dict().items():
         if tensor.is_floating_point():
             assert torch.equal(tensor, contents["weights"][name]) == (refined and "running" in name), name

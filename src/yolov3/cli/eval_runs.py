@@ -47,10 +47,11 @@ class Scored(NamedTuple):
 
     def write_report(self, model: Path, path: Path) -> None:
         from yolov3.analysis.evaluation_report import Conditions, write_evaluation_report
+        from yolov3.inference.model_files import SHIPPED_FILE, is_shipped
 
         dtype = str(getattr(self.backend, "dtype", ""))  # only a PyTorch network has one
         precision = {"torch.float32": "fp32", "torch.bfloat16": "bf16", "torch.float16": "fp16"}.get(dtype)
-        model = model.resolve()
+        model = (SHIPPED_FILE if is_shipped(model) else model).resolve()
         conditions = Conditions(
             model, self.backend.spec, self.data.given.anchored().roots, precision, self.data.trained_on(self.labels)
         )

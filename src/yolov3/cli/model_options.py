@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 def add_model_options(parser: argparse.ArgumentParser, conf_default: str, runs: bool = True) -> argparse._ArgumentGroup:
     """`runs` adds the options that only running the model needs."""
-    parser.add_argument("model", type=Path, metavar="MODEL", help=".ckpt, .weights, .pth, an export, or a run folder")
+    parser.add_argument("model", type=Path, metavar="MODEL", help="voc07, a run, .ckpt, .weights, .pth or an export")
     group = parser.add_argument_group("model (the defaults are the model's own)")
     group.add_argument(
         "--size", type=size_argument, metavar="N|HxW", help="input side, or height x width; multiples of 32"

@@ -11,7 +11,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "yolov3 profile", description="Count a model's parameters and operations, and time it."
     )
-    parser.add_argument("model", type=Path, metavar="MODEL", help=".ckpt, .weights, .pth, an export, or a run folder")
+    parser.add_argument("model", type=Path, metavar="MODEL", help="voc07, a run, .ckpt, .weights, .pth or an export")
     parser.add_argument("--size", type=size_argument, metavar="N|HxW", help="the input size (default: the model's own)")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:1, ...")
     parser.add_argument("--precision", default="auto", choices=["auto", "fp32", "bf16", "fp16"])

@@ -118,7 +118,8 @@ def _like(stored: Any, composed: Any, new: Any) -> Any:
     ):
         return stored if composed == new else new
     shared = stored.keys() & composed.keys() - {"logger", "callbacks", "output_dir"}
-    return {key: _like(stored[key], composed[key], value) if key in shared else value for key, value in new.items()}
+    same = {key: stored[key] for key in shared if key in new and composed[key] == new[key]}
+    return new | {key: _like(stored[key], composed[key], new[key]) for key in shared & new.keys()} | same
 
 
 class Share(NamedTuple):

@@ -55,13 +55,13 @@ class ConfFolder(FileConfigSource):
         return copy.deepcopy(_PARSED[file, text])
 
 
-def _by_start(scratch: Any, backbone: Any, detector: Any, *, _root_: DictConfig) -> Any:
-    """`${by_start:A,B,C}` is A from scratch, B from a pretrained backbone, and C from `weights`."""
-    return detector if _root_.weights else backbone if OmegaConf.select(_root_, "backbone.pretrained") else scratch
+def _if_pretrained(then: Any, otherwise: Any, *, _root_: DictConfig) -> Any:
+    """`${if_pretrained:A,B}` is A for a run that starts from `weights` or from a pretrained backbone."""
+    return then if _root_.weights or OmegaConf.select(_root_, "backbone.pretrained") else otherwise
 
 
 SourcesRegistry.instance().register(ConfFolder)
-OmegaConf.register_new_resolver("by_start", _by_start, replace=True)
+OmegaConf.register_new_resolver("if_pretrained", _if_pretrained, replace=True)
 
 
 class Composer:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import torch
@@ -12,6 +11,7 @@ from torch.utils.data import Dataset
 from yolov3.data.augment.geometry import Sample, compose, mixup
 from yolov3.data.augment.settings import AugmentSettings
 from yolov3.data.augment.transforms import Transforms
+from yolov3.data.balance import repeat_factors, resampled
 from yolov3.data.labels import LabelSet
 from yolov3.data.train_images import TrainImages
 from yolov3.spec import MAX_STRIDE, Preprocessing
@@ -48,6 +48,8 @@ class TrainBatches(Dataset[TrainBatch]):
         self.sizes = _input_sizes(preprocessing.size, settings.random_sizes)
         largest = preprocessing.model_copy(update={"size": self.sizes[-1]})
         self.images = TrainImages(labels, largest, settings.min_visible, cache_gb)
+        self._weights = repeat_factors(labels, settings.rare_below)[self.images.image_of]  # [views]
+        self._latest_order = -1, np.empty(0, int)
 
     def __len__(self) -> int:
         return self.plan.total_batches
@@ -84,9 +86,16 @@ class TrainBatches(Dataset[TrainBatch]):
         plan = self.plan
         epoch, position = divmod(number, plan.batches_per_epoch)
         start = (position * plan.world_size + plan.rank) * plan.batch_size
-        run = max(1, plan.batch_size // IMAGES_PER_BATCH) if self.preprocessing.tile else 1
-        order = _epoch_order(plan.seed, epoch, len(self.images), run)
-        return order.take(range(start, start + plan.batch_size), mode="wrap").tolist()
+        return self._order(epoch).take(range(start, start + plan.batch_size), mode="wrap").tolist()
+
+    def _order(self, epoch: int) -> np.ndarray:
+        """An epoch's views, shuffled in runs of neighbours."""
+        if self._latest_order[0] != epoch:
+            views, rng = len(self.images), self._rng(_ORDER, epoch)
+            run = max(1, self.plan.batch_size // IMAGES_PER_BATCH) if self.preprocessing.tile else 1
+            order = (rng.permutation(math.ceil(views / run))[:, None] * run + np.arange(run)).ravel()
+            self._latest_order = epoch, resampled(self._weights, rng)[order[order < views]]
+        return self._latest_order[1]
 
     def _rng(self, stream: int, *position: int) -> np.random.Generator:
         return np.random.default_rng([self.plan.seed, stream, *position])
@@ -99,14 +108,6 @@ def pad_targets(samples: Sequence[Sample]) -> Targets:
         count = len(sample.labels)
         xyxy[row, :count], labels[row, :count], weights[row, :count] = sample.xyxy, sample.labels, sample.weights
     return Targets(*map(torch.from_numpy, (xyxy, labels, weights)))
-
-
-@lru_cache(maxsize=2)
-def _epoch_order(seed: int, epoch: int, views: int, run: int) -> np.ndarray:
-    """Shuffled in runs of neighbours."""
-    starts = np.random.default_rng([seed, _ORDER, epoch]).permutation(math.ceil(views / run)) * run
-    order = (starts[:, None] + np.arange(run)).ravel()
-    return order[order < views]
 
 
 def _input_sizes(size: Size, factors: tuple[float, float] | None) -> list[Size]:

@@ -66,7 +66,7 @@ class Detector:
         trust: bool = False,
         batch_size: int | None = None,
     ) -> Detector:
-        """Open a .ckpt, .weights, .pth, .onnx or OpenVINO .xml file. Settings left at None are the model's own.
+        """Open "voc07", or a .ckpt, .weights, .pth, .onnx or .xml file. Settings left at None are the model's own.
 
         Args:
             size: The network's input, as a side or (height, width).

@@ -1,13 +1,17 @@
 """Bringing stored files of format 1 up to the present one. They are changed in memory only."""
 
+from collections.abc import Callable
 from typing import Any
 
 OPTIMIZERS = {"sgd": "torch.optim.SGD", "adamw": "yolov3.training.AdamW", "muon": "yolov3.training.Muon"}
 REFINING_RATE = 0.1
 
 
-def upgraded_config(config: dict[str, Any]) -> dict[str, Any]:
-    """A run's config.yaml. Format 1 named a class only for the backbone, the assigner, transforms and callbacks."""
+def upgraded_config(config: dict[str, Any], train_images: Callable[[], int | None]) -> dict[str, Any]:
+    """A run's config.yaml. Format 1 named a class only for the backbone, the assigner, transforms and callbacks.
+
+    Its automatic length was half as long for a pretrained start, so that is settled here.
+    """
     if "module" in config or "name" not in config.get("optimizer", {}):
         return config
     built, loggers = not config["weights"], config["logger"]
@@ -25,6 +29,10 @@ def upgraded_config(config: dict[str, Any]) -> dict[str, Any]:
     config = {"neck": None, "head": None} | config | {"cpu_kernels": True, "freeze_to_stride": 0}
     config |= {key: {"_target_": target} | (config.get(key) or {}) for key, target in targets.items()}
     config["data"] |= {"encoding": "utf-8", "unlabelled": "background", "backgrounds": None, "test": None}
+    config["augment"]["rare_below"], trainer = 0, config["trainer"]
+    is_automatic = trainer["max_epochs"] == "auto" and trainer["max_steps"] < 0
+    if is_automatic and (not built or config["backbone"].get("pretrained")) and (images := train_images()):
+        trainer["max_epochs"] = max(12, min(300, round(360 / images ** (2 / 3))))
     if config["postprocess"].get("diou_beta") is None:
         config["postprocess"].pop("diou_beta", None)
     config["logger"] = {

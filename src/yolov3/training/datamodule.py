@@ -19,6 +19,7 @@ from yolov3.data.crops import tile_size, views_per_image
 from yolov3.data.eval_batches import EvalBatches
 from yolov3.data.index.loading import Unlabelled
 from yolov3.data.index.record import describe_validation
+from yolov3.data.input_side import USUAL_SIDE, suitable_side
 from yolov3.data.labels import LabelSet
 from yolov3.data.mirroring import flip_is_safe
 from yolov3.data.source import DataSource, Splits, open_split, open_splits
@@ -44,7 +45,7 @@ class DetectionData(pl.LightningDataModule):
         root, format, images, classes, encoding, unlabelled, backgrounds: Where it is and how to read it, as
             docs/data.md describes. Usually `root` is enough.
         train, val, test: The splits' names. By default the first two are the usual ones, or a holdout.
-        image_size: A side, or a height and a width.
+        image_size: A side, or a height and a width. "auto" is 320, or 448 if a class is small there.
         resize: "minimal" pads only to a multiple of 32. "auto" is "letterbox", or what a starting model expects.
         tile: Train on crops with this side, in the images' pixels, and score in tiles. True is the input's side, and
             so the images' own resolution. "auto" is none, or as a starting model does.
@@ -73,7 +74,7 @@ class DetectionData(pl.LightningDataModule):
         train: str | list[str] | None = None,
         val: str | None = None,
         test: str | None = None,
-        image_size: Side | tuple[Side, Side] = 416,
+        image_size: Auto | Side | tuple[Side, Side] = 416,
         resize: Literal["auto", "letterbox", "minimal", "stretch"] = "auto",
         tile: Auto | StrictBool | Annotated[int, Field(ge=MAX_STRIDE)] | Literal[0] | None = "auto",
         batch_size: PositiveInt = 16,
@@ -115,12 +116,19 @@ class DetectionData(pl.LightningDataModule):
         return describe_validation(self.source, self.train_split, self.splits)
 
     @cached_property
+    def side(self) -> int | tuple[int, int]:
+        """`image_size`, with "auto" settled. Tiles already keep objects large."""
+        if self.image_size != "auto":
+            return self.image_size
+        return suitable_side(self.splits.train) if self.tile in ("auto", None, False) else USUAL_SIDE
+
+    @cached_property
     def preprocessing(self) -> Preprocessing:
         labels, resize = self.splits.train, "letterbox" if self.resize == "auto" else self.resize
-        size = checked_size(self.image_size)
+        size = checked_size(self.side)
         tile = None if self.tile == "auto" else min(size) if self.tile is True else self.tile or None
         asked = Preprocessing(size=size, resize=resize, tile=tile, white_level=labels.white_level)
-        if resize != "minimal" or isinstance(self.image_size, Sequence):
+        if resize != "minimal" or isinstance(self.side, Sequence):
             return asked
         # Train on the commonest shape of input, and spend nothing on padding that most images would not have.
         shapes = [input_size(tile_size(labels.size(index), tile), asked) for index in range(len(labels))]
@@ -130,6 +138,15 @@ class DetectionData(pl.LightningDataModule):
     def epoch_size(self) -> int:
         """How many pictures an epoch shows: each training image, and with tiles its crops."""
         return int(views_per_image(self.splits.train, self.preprocessing.tile).sum())
+
+    @property
+    def automatic_epochs(self) -> int:
+        """A small set needs many passes and a large one few: 20 images get 98, 300 get 16, and 500 or more get 12.
+
+        A larger input that "auto" chose gets fewer, so that the run takes about as long.
+        """
+        epochs = max(12, min(300, round(720 / self.epoch_size ** (2 / 3))))
+        return round(epochs * 2 / 3) if self.image_size == "auto" and self.side != USUAL_SIDE else epochs
 
     def train_dataloader(self) -> BatchLoader:
         labels, trainer = self.splits.train, self.trainer

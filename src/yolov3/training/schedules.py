@@ -14,13 +14,7 @@ from yolov3.components import instantiate, target_of
 from yolov3.errors import UserError
 from yolov3.signatures import Share, parameters_of
 
-PRETRAINED_LENGTH = 0.5  # of an automatic length: such a start converges sooner, and then only overfits
 Hold = Annotated[float, Field(ge=0, lt=1)]
-
-
-def automatic_epochs(images: int, pretrained: bool) -> int:
-    """A small set needs many passes and a large one few: 20 images get 98, 300 get 16, and 500 or more get 12."""
-    return max(12, min(300, round(720 * (PRETRAINED_LENGTH if pretrained else 1) / images ** (2 / 3))))
 
 
 def run_length(trainer: pl.Trainer, whole_epoch: int) -> tuple[int, int]:

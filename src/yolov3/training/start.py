@@ -36,10 +36,8 @@ class Start(NamedTuple):
     def module_arguments(self, config: dict[str, Any]) -> dict[str, Any]:
         """For `YoloModule`, with each `auto` that depends on the start settled."""
         optimizer, frozen = dict(config["optimizer"]), config["freeze_backbone_epochs"]
-        if optimizer["backbone_lr_factor"] == "auto":
-            # The full rate would undo the pretraining. A whole detector has no fresh neck to disturb it.
-            whole = config["weights"] and not self.refine
-            optimizer["backbone_lr_factor"] = 0.5 if whole else 0.1 if is_pretrained(config) else 1.0
+        if optimizer["backbone_lr_factor"] == "auto":  # the full rate would undo the pretraining
+            optimizer["backbone_lr_factor"] = 0.1 if is_pretrained(config) else 1.0
         if frozen == "auto" and (config["weights"] or not is_pretrained(config)):
             frozen = 0
         arguments = {"class_names": self.model.spec.class_names, "model": self.model, "refine": self.refine}

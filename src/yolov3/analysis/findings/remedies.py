@@ -64,7 +64,8 @@ def length(facts: Facts, factor: float) -> list[str]:
 
 
 def larger_input(facts: Facts) -> list[str]:
-    now = np.broadcast_to(facts.setting("data.image_size") or facts.data.input_size, 2).tolist()
+    asked = facts.setting("data.image_size") or facts.data.input_size
+    now = np.broadcast_to(max(facts.data.input_size) if asked == "auto" else asked, 2).tolist()
     if max(now) >= LARGEST_SIDE:
         return []
     sides = [padded(min(1.5 * side, side * LARGEST_SIDE / max(now))) for side in now]

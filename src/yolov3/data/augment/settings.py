@@ -28,4 +28,5 @@ class AugmentSettings(Record):
     plain_finish: Share = 0.0
     random_sizes: Range | None = None
     min_visible: Share = 0.25
+    rare_below: Share = 0.0
     transforms: dict[str, Any] = Field(default_factory=dict)  # albumentations transforms, or recipes for them
