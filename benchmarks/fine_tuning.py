@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ours import train
 
-FIGURES = {"ap": "val/ap", "ap50": "val/ap50", "seconds": "train_seconds", "steps": "steps"}
+FIGURES = {"ap": "val/ap", "ap50": "val/ap50", "seconds": "train_seconds"}
 
 
 def show(name: str, figures: list[float]) -> None:

@@ -128,7 +128,7 @@ class Composer:
     def _names_a_network(self, job: DictConfig, overridden: Set[str]) -> bool:
         """On the command line, or in a file that departs from `fast`'s. Any network can take other anchors."""
         parts: list[Any] = [
-            OmegaConf.to_container(OmegaConf.masked_copy(config, NETWORK))
+            OmegaConf.to_container(OmegaConf.masked_copy(config, list(NETWORK)))
             for config in (job, self.compose(["experiment=fast"]))
         ]
         for network in parts:

@@ -26,7 +26,7 @@ def traceable_attention(network: nn.Module) -> Iterator[None]:
 class _AnyLength(nn.MultiheadAttention):
     """A trace of torch's own `forward` holds the length of its example, and so fits only one image size."""
 
-    def forward(self, query: Tensor, key: Tensor, value: Tensor, *others: Any, **options: Any) -> Any:  # type: ignore[override]
+    def forward(self, query: Tensor, key: Tensor, value: Tensor, *others: Any, **options: Any) -> Any:
         if others or any(options.get(mask) is not None for mask in ("attn_mask", "key_padding_mask")):
             return super().forward(query, key, value, *others, **options)
         biases = [None] * 3 if self.in_proj_bias is None else self.in_proj_bias.chunk(3)
