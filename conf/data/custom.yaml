@@ -9,7 +9,7 @@ backgrounds: null # a folder of images that show no object, added to the trainin
 train: null # split names; null picks the usual ones
 val: null
 test: null # a split to score once, at the end
-image_size: 416 # a side, or [height, width]; multiples of 32; auto is 320, or 448 if a class is small there
+image_size: 416 # a side, or [height, width]; multiples of 32; auto is 320, or 416 if a class is small there
 resize: auto # letterbox, minimal (pad only to a multiple of 32) or stretch; auto is letterbox, or as `weights` expects
 tile: auto # train on crops with this side; true keeps the images' own resolution; auto is none, or as `weights` does
 batch_size: 16 # for each device

@@ -19,7 +19,7 @@ from yolov3.data.crops import tile_size, views_per_image
 from yolov3.data.eval_batches import EvalBatches
 from yolov3.data.index.loading import Unlabelled
 from yolov3.data.index.record import describe_validation
-from yolov3.data.input_side import USUAL_SIDE, suitable_side
+from yolov3.data.input_side import SHARE_OF_EPOCHS, USUAL_SIDE, suitable_side
 from yolov3.data.labels import LabelSet
 from yolov3.data.mirroring import flip_is_safe
 from yolov3.data.source import DataSource, Splits, open_split, open_splits
@@ -45,7 +45,7 @@ class DetectionData(pl.LightningDataModule):
         root, format, images, classes, encoding, unlabelled, backgrounds: Where it is and how to read it, as
             docs/data.md describes. Usually `root` is enough.
         train, val, test: The splits' names. By default the first two are the usual ones, or a holdout.
-        image_size: A side, or a height and a width. "auto" is 320, or 448 if a class is small there.
+        image_size: A side, or a height and a width. "auto" is 320, or 416 if a class is small there.
         resize: "minimal" pads only to a multiple of 32. "auto" is "letterbox", or what a starting model expects.
         tile: Train on crops with this side, in the images' pixels, and score in tiles. True is the input's side, and
             so the images' own resolution. "auto" is none, or as a starting model does.
@@ -143,10 +143,10 @@ class DetectionData(pl.LightningDataModule):
     def automatic_epochs(self) -> int:
         """A small set needs many passes and a large one few: 20 images get 98, 300 get 16, and 500 or more get 12.
 
-        A larger input that "auto" chose gets fewer, so that the run takes about as long.
+        An automatic input size takes a share of that.
         """
         epochs = max(12, min(300, round(720 / self.epoch_size ** (2 / 3))))
-        return round(epochs * 2 / 3) if self.image_size == "auto" and self.side != USUAL_SIDE else epochs
+        return round(epochs * SHARE_OF_EPOCHS[max(self.preprocessing.size)]) if self.image_size == "auto" else epochs
 
     def train_dataloader(self) -> BatchLoader:
         labels, trainer = self.splits.train, self.trainer
