@@ -30,7 +30,9 @@ trust: false # let that file name classes from outside this package
 refine: false # train it at a tenth of the rate, with its BatchNorm statistics held; auto does if it knows every class
 
 freeze_backbone_epochs: 0 # auto is about 1,000 steps if `backbone.pretrained` is set, else none
-freeze_to_stride: 0 # the backbone's first layers, whose maps have at most this stride, never learn
+# The backbone's first layers, whose maps have at most this stride, never learn. auto is 8 for `backbone.pretrained`,
+# and for `weights` at over 320 pixels; else 0.
+freeze_to_stride: 0
 ema_decay: 0.9998 # the upper limit of the weight average's decay; null scores the raw weights
 compile: false # torch.compile the network
 cpu_kernels: true # quicker gradients of convolutions on a CPU; the results differ only by rounding

@@ -5,7 +5,7 @@ defaults:
   - override /augment: fast
   - override /backbone: narrow
   - override /model: narrow
-  - override /loss: modern
+  - override /loss: fast
   - override /optimizer: muon
   - override /schedule: linear
 
@@ -13,7 +13,7 @@ name: fast
 weights: auto
 refine: auto
 freeze_backbone_epochs: auto
-freeze_to_stride: ${if_pretrained:8,0}
+freeze_to_stride: auto
 data:
   image_size: ${if_pretrained:auto,320}
   resize: minimal

@@ -60,7 +60,7 @@ def assemble(config: dict[str, Any], folder: RunFolder) -> tuple[YoloModule, Det
         logger=loggers or False,
         default_root_dir=folder.path,
         automatic_epochs=data.automatic_epochs,
-        freezing=bool(module.held_layers.frozen_epochs or module.held_layers.frozen_stride),
+        freezing=bool(module.held_layers.frozen_epochs or module.held_layers.stride(module)),
     )
     for logger in trainer.loggers:
         harness(logger, trainer)

@@ -139,12 +139,12 @@ def test_the_schedules():
 @pytest.mark.parametrize(
     ("overrides", "rate", "frozen", "stride"),
     [
-        ([], 0.02, 0, 8),
+        ([], 0.012, 0, "auto"),
         (["weights=null"], 0.04, 0, 0),
-        (["backbone=timm/resnet18"], 0.02, "auto", 8),
+        (["backbone=timm/resnet18"], 0.012, "auto", 8),
         (["backbone=timm/resnet18", "backbone.pretrained=null"], 0.04, 0, 0),
         (["backbone=timm/resnet18", "freeze_backbone_epochs=0", "freeze_to_stride=0", "optimizer.lr=0.1"], 0.1, 0, 0),
-        (["weights=model.ckpt"], 0.02, 0, 8),
+        (["weights=model.ckpt"], 0.012, 0, "auto"),
     ],
 )
 def test_the_fast_recipe_suits_itself_to_the_start(overrides, rate, frozen, stride):

@@ -98,6 +98,16 @@ def test_the_first_layers_keep_their_weights_and_statistics(scenes, tmp_path, ba
     assert all(parameter.requires_grad for parameter in module.parameters())
 
 
+@pytest.mark.parametrize(("side", "stem_learns"), [(320, True), (352, False)])
+def test_fine_tuning_holds_the_first_layers_only_at_a_large_input(scenes, tmp_path, side, stem_learns):
+    sizes = [f"data.image_size={side}", "data.batch_size=2", "trainer.max_steps=1", "trainer.limit_val_batches=1"]
+    module, data, trainer = build(f"data.root={scenes}", *sizes, "logger=csv", f"output_dir={tmp_path}")
+    stem = module.network.backbone.features.conv_stem.weight
+    before = stem.detach().clone()
+    trainer.fit(module, data)
+    assert torch.equal(stem, before.to(stem.device)) != stem_learns
+
+
 @pytest.mark.parametrize(("classes", "refined"), [("known", True), ("new", False)])
 def test_a_model_that_knows_every_class_is_only_refined(trained, scenes, train, tmp_path, classes, refined):
     contents = torch.load(trained.best, weights_only=True)
@@ -106,7 +116,7 @@ def test_a_model_that_knows_every_class_is_only_refined(trained, scenes, train, 
     torch.save(contents, tmp_path / "start.ckpt")
     data = [f"data.root={scenes}", "data.image_size=64", "trainer.max_steps=2", "trainer.log_every_n_steps=1"]
     folder = train(f"weights={tmp_path / 'start.ckpt'}", *data)
-    assert float(read_rows(folder.metrics)[0]["optim/lr"]) == pytest.approx(0.002 if refined else 0.02)
+    assert float(read_rows(folder.metrics)[0]["optim/lr"]) == pytest.approx(0.0012 if refined else 0.012)
     for name, tensor in load_checkpoint(folder.last).model.network.state_dict().items():
         if tensor.is_floating_point():
             assert torch.equal(tensor, contents["weights"][name]) == (refined and "running" in name), name

@@ -39,6 +39,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("-m", "--multirun", action="store_true", help="run every combination of the listed values")
     parser.add_argument("-cd", "--config-dir", type=Path, metavar="DIR", help="a folder of your own, laid out as conf/")
     parser.add_argument("-c", "--cfg", choices=["job"], help="print the resolved configuration and stop")
+    parser.add_argument("--resolve", action="store_true", help="as in Hydra; --cfg always resolves")
     return parser.parse_intermixed_args(argv)
 
 

@@ -50,7 +50,8 @@ class YoloModule(Recorded, pl.LightningModule):
         optimizer, schedule: `build_optimizer` and `build_schedule` say what they are given. None keeps the rate.
         ema_decay: The upper limit of the average's decay. None scores the raw weights.
         freeze_backbone_epochs: How long the backbone is held at first. "auto" is about 1,000 steps.
-        freeze_to_stride: The backbone's first layers, whose maps have at most this stride, never learn.
+        freeze_to_stride: The backbone's first layers, whose maps have at most this stride, never learn. "auto" is 8
+            for an input of over 320 pixels, and otherwise 0.
         refine: Train at a tenth of the rate, with the BatchNorm statistics held.
 
     Example:
@@ -74,7 +75,7 @@ class YoloModule(Recorded, pl.LightningModule):
         schedule: Part | None = cosine,
         ema_decay: Annotated[float, Field(gt=0, lt=1)] | None = 0.9998,
         freeze_backbone_epochs: Auto | NonNegativeInt = 0,
-        freeze_to_stride: Literal[0, 2, 4, 8, 16, 32] = 0,
+        freeze_to_stride: Auto | Literal[0, 2, 4, 8, 16, 32] = 0,
         refine: bool = False,
     ) -> None:
         super().__init__()

@@ -23,6 +23,7 @@ from yolov3.runs import RunFolder, SweepFolder
 from yolov3.signatures import Auto
 from yolov3.storage.checkpoint import checkpoint_from, read_contents
 from yolov3.storage.transfer import transfer_weights
+from yolov3.training.callbacks.held_layers import FROZEN_STRIDE
 from yolov3.training.datamodule import DetectionData
 
 Anchors = Literal["fit", "keep"] | Annotated[list[tuple[PositiveFloat, PositiveFloat]], Field(min_length=1)]
@@ -40,9 +41,11 @@ class Start(NamedTuple):
             optimizer["backbone_lr_factor"] = 0.1 if is_pretrained(config) else 1.0
         if frozen == "auto" and (config["weights"] or not is_pretrained(config)):
             frozen = 0
+        if (stride := config["freeze_to_stride"]) == "auto" and not config["weights"]:
+            stride = FROZEN_STRIDE if is_pretrained(config) else 0  # a fresh neck has more use for the time
         arguments = {"class_names": self.model.spec.class_names, "model": self.model, "refine": self.refine}
         parts = {"loss": config["loss"], "optimizer": optimizer, "schedule": config.get("schedule")}
-        held = {"freeze_backbone_epochs": frozen, "freeze_to_stride": config["freeze_to_stride"]}
+        held = {"freeze_backbone_epochs": frozen, "freeze_to_stride": stride}
         return arguments | parts | held | {"ema_decay": config["ema_decay"]}
 
 

@@ -7,14 +7,16 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor, nn
 
+from yolov3.data.input_side import USUAL_SIDE
 from yolov3.signatures import Auto
 from yolov3.training.schedules import steps_per_epoch
 
 FROZEN_STEPS = 1000  # under "auto": a fresh neck has much to learn first, and meanwhile a step costs a third
+FROZEN_STRIDE = 8  # holding these layers saves a sixth of a step
 
 
 class HeldLayers(pl.Callback):
-    def __init__(self, frozen_epochs: int | Auto, frozen_stride: int, refine: bool) -> None:
+    def __init__(self, frozen_epochs: int | Auto, frozen_stride: int | Auto, refine: bool) -> None:
         self.frozen_epochs, self.frozen_stride, self.refine = frozen_epochs, frozen_stride, refine
 
     def epochs(self, trainer: pl.Trainer) -> int:
@@ -22,9 +24,14 @@ class HeldLayers(pl.Callback):
             math.ceil(FROZEN_STEPS / steps_per_epoch(trainer)) if self.frozen_epochs == "auto" else self.frozen_epochs
         )
 
+    def stride(self, module: Any) -> int:
+        """Under "auto" the first layers adapt to the images, unless a large input makes the time worth more."""
+        is_large = max(module.spec.preprocessing.size) > USUAL_SIDE
+        return FROZEN_STRIDE * is_large if self.frozen_stride == "auto" else self.frozen_stride
+
     def on_train_start(self, trainer: pl.Trainer, module: Any) -> None:
         self._thaws_at = self.epochs(trainer)
-        self._first = first_layers(module, self.frozen_stride) if self.frozen_stride else []
+        self._first = first_layers(module, stride) if (stride := self.stride(module)) else []
         layers = module.network.modules() if self.refine else self._first
         self._norms = [layer for layer in layers if isinstance(layer, nn.BatchNorm2d | nn.SyncBatchNorm)]
 
