@@ -26,6 +26,7 @@ def main() -> None:
     parser.add_argument("--baseline", type=Path, metavar="SRC")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--baseline-seeds", type=int, default=3, help="fewer save time")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the runs here, to score other splits")
     args = parser.parse_args()
     overrides = ["experiment=fast", "logger=csv", "trainer.check_val_every_n_epoch=100000", *args.overrides]
     sides = {"baseline": (args.baseline, args.baseline_seeds if args.baseline else 0), "ours": (None, args.seeds)}
@@ -34,8 +35,9 @@ def main() -> None:
     for seed in range(args.seeds):
         for side, (package, seeds) in sides.items():
             if seed < seeds:
-                with tempfile.TemporaryDirectory() as folder:
-                    summary = train(Path(folder), *overrides, f"seed={seed}", package=package).read_summary()
+                with tempfile.TemporaryDirectory() as scratch:
+                    folder = (args.keep or Path(scratch)).absolute() / f"{side}-{seed}"
+                    summary = train(folder, *overrides, f"seed={seed}", package=package).read_summary()
                 rows.setdefault(side, []).append([summary[key] for key in FIGURES.values()])
                 show(f"{side}, seed {seed}", rows[side][-1])
     for side, figures in rows.items():

@@ -116,6 +116,8 @@ def conclude(folder: RunFolder) -> None:
     for what, path in {"Model": model, "Detections": folder.detections, "Report": folder.report}.items():
         if path.exists():
             say(f"  {what + ':':<12}{path}")
+    if (best := summary.get("best/ap")) is not None and best != summary.get("val/ap"):
+        say(f"That model is an earlier epoch's, with ap {best:.3f}.")
 
 
 @contextmanager

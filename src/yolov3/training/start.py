@@ -11,12 +11,12 @@ from yolov3.class_names import match_classes
 from yolov3.components import accepted, instantiate, named_targets
 from yolov3.console import say
 from yolov3.data.anchors import box_sizes, fit_anchors
-from yolov3.data.formats.text import decoding
+from yolov3.data.index.kept import trained_on
 from yolov3.data.index.record import of_released_run
 from yolov3.data.source import DataSource
 from yolov3.errors import UserError
 from yolov3.inference.limits import postprocessing_for
-from yolov3.inference.loading import load_backbone_file, load_model
+from yolov3.inference.loading import load_backbone_file, load_trainable
 from yolov3.models import pretrained as imagenet
 from yolov3.models.build import Model, architecture_of, build_model, heads_for, new_model, strides_of
 from yolov3.runs import RunFolder, SweepFolder
@@ -83,6 +83,8 @@ def fill_backbone(model: Model, source: Any, *, pretrained: bool | str | None = 
     elif isinstance(pretrained, str):
         load_backbone_file(backbone, Path(pretrained))
         say(f"The backbone starts from {pretrained}.")
+    else:
+        say("The network starts from scratch.")
 
 
 def fine_tuned(
@@ -98,8 +100,7 @@ def fine_tuned(
     postprocess: dict[str, Any],
 ) -> Start:
     cfg, names = (Path(path) if path else None for path in (weights_cfg, weights_names))
-    with decoding(data.source.encoding):
-        source = load_model(Path(str(weights)), cfg, names, trust)
+    source, record = load_trainable(Path(str(weights)).expanduser(), cfg, names, trust, data.source.encoding)
     if data.tile == "auto":
         data.tile = source.spec.preprocessing.tile
     if data.resize == "auto":
@@ -113,6 +114,8 @@ def fine_tuned(
         heads = heads_for([head.stride for head in heads], anchors, scale_x_y)
     model = build_model(source.spec.model_copy(update={"heads": tuple(heads)} | _fitted_to(data, postprocess)))
     say(f"The network is that of {weights}. {transfer_weights(source, model)}")
+    if "images" in record and (seen := trained_on(data.splits.val, record)):
+        say(f"That model was trained on {seen:,} of the validation images, which flatters the scores.", "yellow")
     if refine == "auto":
         refine = len(match_classes(data.class_names, source.spec.class_names)) == len(data.class_names)
     if refine:

@@ -71,7 +71,9 @@ class _Writer:
             added = self.add_function(node.target, inputs, node.kwargs)
         if not added:
             what = self.network.get_submodule(str(node.target)) if node.op == "call_module" else "operation"
-            _refuse(f"it has no layer for {node.name} ({what})")
+            owner = next(reversed(node.meta.get("nn_module_stack", {}).values()), None)
+            inside = f" of a {owner[1].__name__}" if owner and node.op != "call_module" else ""
+            _refuse(f"it has no layer for {node.name} ({what}{inside})")
         aliased = node.op == "call_module" and _is_identity(self.network.get_submodule(str(node.target)))
         self.layer_of[node] = self.layer_of[inputs[0]] if aliased else len(self.sections) - 1
 

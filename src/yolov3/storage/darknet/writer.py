@@ -17,9 +17,9 @@ def write_darknet(model: Model, path: Path) -> None:
     for name in model.spec.class_names:
         if name.strip().splitlines() != [name]:
             raise UserError(f"Darknet cannot express this model: a .names file cannot hold the class name {name!r}.")
+    sections, convolutions = translate(model.network)
     if model.spec.preprocessing.resize == "minimal":
         say("Darknet pads every image to the cfg's full size, so its boxes will differ slightly from this model's.")
-    sections, convolutions = translate(model.network)
     _describe_heads([section for section in sections if section.kind == "yolo"], model.spec)
     path.with_suffix(".cfg").write_text(format_cfg([_net(model), *sections]), encoding="utf-8", newline="\n")
     names = "".join(f"{name}\n" for name in model.spec.class_names)
