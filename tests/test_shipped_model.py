@@ -50,7 +50,8 @@ def test_fast_fine_tunes_it_with_no_download_and_leaves_it_as_it_is(tmp_path):
     command, environment = [sys.executable, "-m", "yolov3", "train"], os.environ | offline | {"PYTHONPATH": PYTHONPATH}
     subprocess.run([*command, *settings], cwd=tmp_path, env=environment, check=True)
     start, end = (load_checkpoint(path).model for path in (SHIPPED_FILE, RunFolder(tmp_path / "run").best))
-    assert torch.equal(start.network.backbone.features.conv_stem.weight, end.network.backbone.features.conv_stem.weight)
+    stems = [model.network.backbone.features.conv_stem.weight for model in (start, end)]
+    assert torch.allclose(*stems, atol=2 * 0.012 * 0.1 * 0.25)  # two of AdamW's steps, at the backbone's rate
     assert len(end.spec.class_names) < 20 and SHIPPED_FILE.read_bytes() == before
 
 

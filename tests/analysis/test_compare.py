@@ -128,9 +128,17 @@ def test_separate_runs_show_a_preset_by_its_name_and_what_departs_from_it(cli, t
     ],
 )
 def test_weights_stand_for_the_network_that_they_bring(cli, tmp_path, third, keys):
-    configs = [settings_for(*overrides) for overrides in (["backbone=narrow"], ["weights=mine.ckpt"], third)]
+    recipe = ["loss=modern", "augment=mosaic", "optimizer.lr=0.04", "data.image_size=320"]  # whatever the start
+    configs = [settings_for(*recipe, *start) for start in (["backbone=narrow"], ["weights=mine.ckpt"], third)]
     runs = [trained(tmp_path / str(n), ap=0.5, **config) for n, config in enumerate(configs)]
     assert json.loads(cli("compare", *runs, "--json").out)["keys"] == keys
+
+
+def test_settings_that_follow_the_start_are_shown_as_themselves(cli, tmp_path):
+    starts = [settings_for("data.root=x", f"weights={weights}") for weights in ("null", "mine.ckpt")]
+    runs = [trained(tmp_path / str(n), ap=0.5, **config) for n, config in enumerate(starts)]
+    keys = set(json.loads(cli("compare", *runs, "--json").out)["keys"])
+    assert keys >= {"weights", "optimizer.lr", "loss.lambda_wh", "augment.mosaic"} and not keys & {"loss", "augment"}
 
 
 @pytest.mark.parametrize(

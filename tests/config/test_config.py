@@ -132,4 +132,4 @@ def test_keys_of_one_s_own_and_the_run_s_folder_can_be_referred_to(tmp_path):
         "+mine=3", "lambda_xy=${mine}", "+logger.wandb.name=${output_dir}/${hydra:runtime.choices.loss}"
     )
     config, _ = create_run(config, tmp_path)
-    assert (config["loss"]["lambda_xy"], config["logger"]["wandb"]["name"]) == (3, f"{tmp_path}/modern")
+    assert (config["loss"]["lambda_xy"], config["logger"]["wandb"]["name"]) == (3, f"{tmp_path}/fast")

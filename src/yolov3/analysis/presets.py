@@ -53,4 +53,5 @@ def _nearest(run: Settings, presets: dict[str, Settings]) -> str | None:
         for name, keys in changes.items()
         if len(keys) <= max(1, len(presets[name]) / 4) and not any(key.endswith("_target_") for key in keys)
     ]
-    return min(near, key=lambda name: len(changes[name]), default=None)
+    # A preset that only varies another by interpolation gives way to it.
+    return min(near, key=lambda name: (len(changes[name]), "${" in str(presets[name])), default=None)
