@@ -118,3 +118,18 @@ def test_a_tracker_counts_each_object_once(capsys):
     pytest.importorskip("trackers", reason="needs: pip install --no-deps trackers")
     exec(example("inference.md", "ByteTrackTracker"), counted_in_a_video())
     assert capsys.readouterr().out.endswith("different objects: 2\n")
+
+
+def test_signals_are_still_handled_after_openvino_models_are_dropped(cli, tmp_path):
+    pytest.importorskip("openvino")
+    assert cli("export", colour_model(tmp_path), "--format", "openvino", "--out", "model.xml").status == 0
+    program = """
+import signal
+from yolov3 import Detector
+older, newer = Detector.load("model.xml"), Detector.load("model.xml")
+del older, newer
+signal.signal(signal.SIGTERM, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGTERM)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "handled\n")

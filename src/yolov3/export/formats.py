@@ -7,7 +7,7 @@ from typing import Any
 from yolov3.errors import import_extra
 from yolov3.export.int8 import Calibration, quantised_onnx, quantised_openvino
 from yolov3.export.onnx_graph import add_nms, to_onnx
-from yolov3.inference.runtimes import SPEC_KEY, VALIDATION_KEY
+from yolov3.inference.runtimes import SPEC_KEY, VALIDATION_KEY, openvino_core
 from yolov3.models.build import Model
 from yolov3.spec import Postprocessing
 
@@ -43,14 +43,14 @@ def write_openvino(
     graph = to_onnx(model)
     if nms:
         add_nms(graph, nms)
-    converted = openvino.Core().read_model(graph.SerializeToString())
+    converted = openvino_core().read_model(graph.SerializeToString())
     if calibration:
         converted = quantised_openvino(converted, calibration)
     for key, text in _metadata(model, validation).items():
         converted.set_rt_info(text, key)
     try:
         openvino.save_model(converted, path, compress_to_fp16=False)
-        openvino.Core().read_model(path)  # it does not notice every write that fails
+        openvino_core().read_model(path)  # it does not notice every write that fails
     except RuntimeError as error:
         raise OSError("OpenVINO could not write its files in full; the disk may be full") from error
 

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -66,9 +67,18 @@ class OnnxBackend(Runtime):
         return self.session.run([name], {INPUT: runtime_input(images)})[0]
 
 
+@cache
+def openvino_core() -> Any:
+    """One for the whole process.
+
+    Each core swaps the stack on which signals are handled. If two end out of order, the next Ctrl-C is a crash.
+    """
+    return import_extra("openvino", "openvino").Core()
+
+
 class OpenVinoBackend(Runtime):
     def __init__(self, path: Path, device: str = "auto", precision: str = "auto", callers: int = 1) -> None:
-        openvino = import_extra("openvino", "openvino")
+        core = openvino_core()
         if device not in ("auto", "cpu"):
             raise UserError(f"OpenVINO models are run on the cpu here, not on {device!r}.")
         hints = {"auto": None, "fp32": "f32", "bf16": "bf16", "fp16": "f16"}
@@ -77,7 +87,6 @@ class OpenVinoBackend(Runtime):
         config: dict[str, Any] = {"INFERENCE_NUM_THREADS": thread_budget(), "NUM_STREAMS": callers}
         if hints[precision]:
             config["INFERENCE_PRECISION_HINT"] = hints[precision]
-        core = openvino.Core()
         try:
             model = core.read_model(path)
         except RuntimeError as error:
