@@ -10,7 +10,7 @@ import pkgutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from pydantic import ValidationError
 
@@ -18,7 +18,7 @@ from yolov3.errors import UserError
 from yolov3.signatures import checked_arguments, parameters_of, reason_of
 
 # A class, a `functools.partial` of one, or a recipe. An object will do where the package has nothing to supply.
-Part: TypeAlias = Mapping[str, Any] | Callable[..., Any]
+type Part = Mapping[str, Any] | Callable[..., Any]
 LIBRARIES = ("torch", "albumentations")  # their ValueErrors are about settings; those of a user's class may be bugs
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from annotationlib import Format
 from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple
@@ -35,7 +36,8 @@ def parameters_of(target: Any) -> Parameters:
     is_class = inspect.isclass(target)
     constructors = [vars(base)["__init__"] for base in target.__mro__ if "__init__" in vars(base)] if is_class else []
     for depth, function in enumerate(constructors[:-1] if is_class else [target]):
-        listed = list(inspect.signature(function).parameters.values())[is_class:]
+        # An annotation may name a type that is imported only for type checkers.
+        listed = list(inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values())[is_class:]
         exact = function.__module__.startswith(EXACTLY_ANNOTATED)
         for parameter in listed:
             if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):

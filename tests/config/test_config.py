@@ -8,6 +8,7 @@ import yaml
 
 from tests.support import settings_for
 from yolov3.config.run_folders import create_run
+from yolov3.errors import UserError
 
 
 def resolved(cli, *arguments):
@@ -133,3 +134,13 @@ def test_keys_of_one_s_own_and_the_run_s_folder_can_be_referred_to(tmp_path):
     )
     config, _ = create_run(config, tmp_path)
     assert (config["loss"]["lambda_xy"], config["logger"]["wandb"]["name"]) == (3, f"{tmp_path}/fast")
+
+
+def test_a_class_may_be_annotated_with_types_that_are_not_imported(tmp_path, monkeypatch):
+    source = "class Mine:\n    def __init__(self, gain: OnlyForTypeCheckers = 1): ...\n"
+    (tmp_path / "lazily_typed.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    mine = "+callbacks.mine._target_=lazily_typed.Mine"
+    assert settings_for(mine, "+callbacks.mine.gain=2")["callbacks"]["mine"]["gain"] == 2
+    with pytest.raises(UserError, match="gain"):
+        settings_for(mine, "+callbacks.mine.gian=2")

@@ -1,5 +1,6 @@
 """Running a job in its folder: in this process on one device, and otherwise in ranks that `elastic` starts."""
 
+import atexit
 import gc
 import os
 import shutil
@@ -138,6 +139,7 @@ def quick_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+        atexit.register(gc.unfreeze)  # or Triton lists its frozen objects as leaks, below the run's last words
 
 
 def _saved_at(folder: RunFolder) -> int:

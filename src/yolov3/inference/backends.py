@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from pydantic import ValidationError
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 RUNTIMES: dict[str, type[OnnxBackend | OpenVinoBackend]] = {".onnx": OnnxBackend, ".xml": OpenVinoBackend}
-SomeRecord = TypeVar("SomeRecord", bound=Record)
 
 
 class Backend(Protocol):
@@ -150,7 +149,7 @@ def _open_in_torch(path: Path, settings: Settings, for_scoring: bool, callers: i
     return TorchBackend(model, device, dtype), validation
 
 
-def _changed(record: SomeRecord, **changes: object) -> SomeRecord:
+def _changed[SomeRecord: Record](record: SomeRecord, **changes: object) -> SomeRecord:
     try:
         return type(record)(**dict(record) | {key: value for key, value in changes.items() if value is not None})
     except ValidationError as error:

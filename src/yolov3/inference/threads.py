@@ -4,12 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from yolov3.ranks import usable_cores
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def thread_budget() -> int:
@@ -18,7 +14,9 @@ def thread_budget() -> int:
     return int(asked) if asked.isdecimal() and int(asked) else usable_cores()
 
 
-def in_order(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Generator[Result, None, None]:
+def in_order[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Generator[Result]:
     """`map` in threads, which run only a little ahead of the reader so that memory stays bounded."""
     if workers == 1:
         yield from map(function, items)

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from yolov3.errors import UserError
 
-Number = TypeVar("Number", int, float)
 SHORT_NAMES = {"network": "net", "conv": "convolutional", "max": "maxpool"}
 
 
@@ -21,7 +20,9 @@ class Section:
     def refuse(self, reason: str, key: str = "") -> NoReturn:
         raise UserError(f"line {self.option_lines.get(key, self.line)}, [{self.kind}]: {reason}")
 
-    def numbers(self, key: str, kind: Callable[[str], Number], default: list[Number] | None = None) -> list[Number]:
+    def numbers[Number: (int, float)](
+        self, key: str, kind: Callable[[str], Number], default: list[Number] | None = None
+    ) -> list[Number]:
         if key not in self.options:
             return default if default is not None else self.refuse(f"{key} is missing.")
         try:
@@ -32,7 +33,7 @@ class Section:
             self.refuse(f"{key}={self.options[key]} is not a valid number or list of numbers.", key)
         return values
 
-    def number(
+    def number[Number: (int, float)](
         self, key: str, kind: Callable[[str], Number], default: Number | None = None, least: float = 1
     ) -> Number:
         value, *more = self.numbers(key, kind, None if default is None else [default])
