@@ -40,6 +40,16 @@ def test_an_export_detects_what_the_checkpoint_does(cli, tmp_path, seeded, kind)
         np.testing.assert_allclose(found.xyxy[:5], expected.xyxy[:5], atol=0.05)
 
 
+def test_openvino_agrees_on_one_image_of_the_model_s_size_and_on_other_shapes(cli, tmp_path, seeded):
+    assert cli("export", seeded[1], "--format", "openvino", "--out", tmp_path / "a.xml").status == 0
+    original, exported = (
+        Detector.load(path, precision="fp32", size=(64, 96)).backend for path in (seeded[1], tmp_path / "a.xml")
+    )
+    for shape in [(1, 64, 96), (2, 64, 96), (1, 96, 64), (1, 64, 96)]:
+        images = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
+        np.testing.assert_allclose(exported(images), np.asarray(original(images)), rtol=1e-3, atol=1e-2)
+
+
 def test_onnx_runtime_alone_gets_boxes_from_an_export_with_nms(cli, tmp_path):
     model, path = colour_model(tmp_path, COLOUR_CFG.replace("32,32", "128,128")), tmp_path / "a.onnx"
     assert cli("export", model, "--format", "onnx", "--nms", "--out", path).status == 0

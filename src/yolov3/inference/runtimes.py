@@ -95,9 +95,25 @@ class OpenVinoBackend(Runtime):
             ) from error
         keys = filter(model.has_rt_info, (SPEC_KEY, VALIDATION_KEY))
         self.read_metadata({key: model.get_rt_info(key).astype(str) for key in keys}, path)
-        self.compiled, self.per_thread = core.compile_model(model, "CPU", config), threading.local()
+        self.model, self.config, self.compiling = model, config, threading.Lock()
+        self.compiled: dict[bool, Any] = {}
+        self.per_thread = threading.local()
 
     def output(self, name: str, images: np.ndarray) -> np.ndarray:
-        if not hasattr(self.per_thread, "request"):
-            self.per_thread.request = self.compiled.create_infer_request()
-        return self.per_thread.request.infer(runtime_input(images), share_inputs=True)[name]
+        """One image of the model's own size gets a version of fixed shape, which is a fifth quicker.
+
+        Other shapes share one version, since each takes half a second to compile.
+        """
+        requests, fixed = vars(self.per_thread), images.shape[:3] == (1, *self.spec.preprocessing.size)
+        if (key := f"fixed={fixed}") not in requests:
+            requests[key] = self._compiled(fixed).create_infer_request()
+        return requests[key].infer(runtime_input(images), share_inputs=True)[name]
+
+    def _compiled(self, fixed: bool) -> Any:
+        with self.compiling:
+            if fixed not in self.compiled:
+                model = self.model.clone()
+                if fixed:
+                    model.reshape([1, 3, *self.spec.preprocessing.size])
+                self.compiled[fixed] = openvino_core().compile_model(model, "CPU", self.config)
+            return self.compiled[fixed]
