@@ -27,11 +27,11 @@ def yolo_set(folder, side, boxes):
 @pytest.mark.parametrize(
     ("image_side", "box_share", "asked", "side", "epochs"),
     [
-        (640, 0.2, {}, 320, 60),
+        (640, 0.2, {}, 320, 56),
         (640, 0.05, {}, 416, 48),
-        (256, 0.05, {}, 320, 60),  # enlarging would show nothing more
+        (256, 0.05, {}, 320, 56),  # enlarging would show nothing more
         (640, 0.05, {"image_size": 448}, 448, 80),
-        (640, 0.05, {"tile": 640}, 320, 60),
+        (640, 0.05, {"tile": 640}, 320, 56),
     ],
 )
 def test_a_small_class_gets_a_larger_input_for_fewer_epochs(tmp_path, image_side, box_share, asked, side, epochs):

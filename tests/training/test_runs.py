@@ -66,6 +66,13 @@ def test_last_is_the_latest_even_when_the_score_falls(trained, scenes, train):
     assert torch.load(folder.last, weights_only=True)["global_step"] == 8
 
 
+@pytest.mark.parametrize("split", ["train", "val"])
+def test_a_run_says_how_many_validation_images_its_start_was_trained_on(trained, scenes, cli, tmp_path, split):
+    data = [f"data.root={scenes}", "data.train=five", f"data.val={split}", "data.image_size=64", "trainer.max_steps=1"]
+    status, _, said = cli("train", f"weights={trained.best}", *data, "logger=csv", f"output_dir={tmp_path}")
+    assert status == 0 and ("trained on 24 of the validation images" in said) == (split == "train")
+
+
 def test_a_frozen_backbone_keeps_its_weights_and_statistics_until_it_thaws(trained, scenes, train):
     start = load_checkpoint(trained.best).model.network.state_dict()
     for epochs, backbone_moves in ((1, False), (2, True)):

@@ -7,7 +7,7 @@ from yolov3.data.labels import LabelSet
 from yolov3.spec import Preprocessing
 
 USUAL_SIDE, LARGER_SIDE = 320, 416
-SHARE_OF_EPOCHS = {USUAL_SIDE: 0.75, LARGER_SIDE: 0.6}  # which gives a pretrained network about the same time at each
+SHARE_OF_EPOCHS = {USUAL_SIDE: 0.7, LARGER_SIDE: 0.6}  # which gives a pretrained network about the same time at each
 SMALL_OBJECT = 32  # the mean side, in input pixels
 
 
