@@ -76,6 +76,13 @@ def openvino_core() -> Any:
     return import_extra("openvino", "openvino").Core()
 
 
+class _Requests(threading.local):
+    """Each thread's own request for each compiled version."""
+
+    def __init__(self) -> None:
+        self.requests: dict[bool, Any] = {}
+
+
 class OpenVinoBackend(Runtime):
     def __init__(self, path: Path, device: str = "auto", precision: str = "auto", callers: int = 1) -> None:
         core = openvino_core()
@@ -96,18 +103,18 @@ class OpenVinoBackend(Runtime):
         keys = filter(model.has_rt_info, (SPEC_KEY, VALIDATION_KEY))
         self.read_metadata({key: model.get_rt_info(key).astype(str) for key in keys}, path)
         self.model, self.config, self.compiling = model, config, threading.Lock()
-        self.compiled: dict[bool, Any] = {}
-        self.per_thread = threading.local()
+        self.compiled: dict[bool, Any] = {}  # by whether its shape is fixed
+        self.per_thread = _Requests()
 
     def output(self, name: str, images: np.ndarray) -> np.ndarray:
         """One image of the model's own size gets a version of fixed shape, which is a fifth quicker.
 
         Other shapes share one version, since each takes half a second to compile.
         """
-        requests, fixed = vars(self.per_thread), images.shape[:3] == (1, *self.spec.preprocessing.size)
-        if (key := f"fixed={fixed}") not in requests:
-            requests[key] = self._compiled(fixed).create_infer_request()
-        return requests[key].infer(runtime_input(images), share_inputs=True)[name]
+        requests, fixed = self.per_thread.requests, images.shape[:3] == (1, *self.spec.preprocessing.size)
+        if fixed not in requests:
+            requests[fixed] = self._compiled(fixed).create_infer_request()
+        return requests[fixed].infer(runtime_input(images), share_inputs=True)[name]
 
     def _compiled(self, fixed: bool) -> Any:
         with self.compiling:
