@@ -115,8 +115,14 @@ class KeepGradients(pl.Callback):
 
 
 class NameGpus(pl.Callback):
+    """Keeps its GPUs until two jobs have named theirs, since a job that ended could rightly pass them on."""
+
     def on_train_start(self, trainer, module):
-        Path(trainer.default_root_dir, "gpus").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+        job, deadline = Path(trainer.default_root_dir), time.monotonic() + 300
+        (job / "gpus").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+        while len(list(job.parent.glob("*/gpus"))) < 2:
+            assert time.monotonic() < deadline, "no other job ran beside this one"
+            time.sleep(0.05)
 
 
 class LogEachEpoch(pl.Callback):

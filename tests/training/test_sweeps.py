@@ -116,4 +116,4 @@ def test_parallel_jobs_get_gpus_of_their_own(small, tmp_path, cli, monkeypatch):
     arguments = [*small, "trainer.accelerator=auto", "trainer.fast_dev_run=true", "logger=csv", "-m", "seed=0,1"]
     assert "2 visible GPUs" in cli("train", *arguments, "parallel_jobs=3", f"output_dir={tmp_path / 'no'}").err
     assert cli("train", *arguments, "parallel_jobs=2", *callback("NameGpus"), f"output_dir={sweep.path}").status == 0
-    assert [(sweep.job(name).path / "gpus").read_text() for name in "01"] == ["70", "71"]
+    assert {(sweep.job(name).path / "gpus").read_text() for name in "01"} == {"70", "71"}  # either job may start first
