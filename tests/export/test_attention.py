@@ -50,3 +50,15 @@ def test_the_export_agrees_at_another_size(kind, tmp_path):
 def test_a_layer_of_one_size_is_named_as_the_cause(tmp_path):
     with pytest.raises(UserError, match="only one input size"):
         exported_difference("fixed", tmp_path / "m.onnx")
+
+
+class Spectral(FPN):
+    def forward(self, maps):
+        return super().forward([torch.fft.fft2(maps[0]).real, *maps[1:]])
+
+
+def test_a_layer_that_onnx_lacks_is_named_and_nothing_else_is_printed(tmp_path, capfd):
+    model = YoloModule(["a"], backbone=Darknet([0, 0, 0, 0], width=0.06), neck=Spectral).model
+    with pytest.raises(UserError, match=r"cannot express .*fft"):
+        write_onnx(model, tmp_path / "m.onnx", None, None)
+    assert capfd.readouterr() == ("", "") and not list(tmp_path.iterdir())

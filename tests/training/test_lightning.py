@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 import pytorch_lightning as pl
 import torch
+import yaml
 from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
 from pytorch_lightning.loggers import CSVLogger
 from pytorch_lightning.tuner import Tuner
@@ -53,6 +54,8 @@ def test_fit_validate_test_predict_and_load(data, plain, tmp_path):
     trainer.fit(module, data)
     rows = read_rows(tmp_path / "lightning_logs/version_0/metrics.csv")
     assert sum(bool(row["train/loss"]) for row in rows) == 6 and sum(bool(row["val/ap"]) for row in rows) == 3
+    logged = yaml.safe_load((tmp_path / "lightning_logs/version_0/hparams.yaml").read_text())
+    assert (logged["loss"]["lambda_xy"], logged["architecture"]["head"]["depth"]) == (2.5, 2)
 
     (scores,) = trainer.validate(module, data, verbose=False)
     assert scores["val/loss"] == float([row for row in rows if row["val/loss"]][-1]["val/loss"]) and "val/ap" in scores

@@ -70,6 +70,8 @@ class Decoding(nn.Module):
         self.network, self.heads = model.network, model.spec.heads
 
     def forward(self, images: Tensor) -> Tensor:
+        # The exporter turns this log on just before it traces, and would print the whole graph to it on a failure.
+        torch._C._jit_set_onnx_log_enabled(False)
         decoded = [
             grid.decode(grid.rows_of(raw, head), grid.head_slots(head, raw.shape[2], raw.shape[3], raw.device))
             for raw, head in zip(self.network(images), self.heads, strict=True)

@@ -81,7 +81,6 @@ class YoloModule(Recorded, pl.LightningModule):
         super().__init__()
         anchors, given = described(anchors), vars(self).pop("_arguments")  # a subclass's arguments too
         self.arguments = described({name: value for name, value in given.items() if name not in IN_THE_SPEC})
-        self.save_hyperparameters(self.arguments)
 
         self.loss = make(loss or YoloLoss)
         scale_x_y = getattr(self.loss, "scale_x_y", None) if loss else None
@@ -91,6 +90,7 @@ class YoloModule(Recorded, pl.LightningModule):
             model = new_model(architecture, anchors, scale_x_y or 1, class_names=class_names, preprocessing=size)
         self.network, self.spec = adapted(model, class_names, scale_x_y)
         self.network.to(memory_format=torch.channels_last)
+        self.save_hyperparameters(self.arguments | self.spec.model_dump(mode="json", include={"architecture"}))
         self.optimizer_recipe, self.schedule_recipe = recipe_of(optimizer), schedule and recipe_of(schedule)
 
         self.average, self.monitor = WeightAverage(ema_decay), TrainMonitor()
