@@ -70,8 +70,6 @@ class Decoding(nn.Module):
         self.network, self.heads = model.network, model.spec.heads
 
     def forward(self, images: Tensor) -> Tensor:
-        # The exporter turns this log on just before it traces, and would print the whole graph to it on a failure.
-        torch._C._jit_set_onnx_log_enabled(False)
         decoded = [
             grid.decode(grid.rows_of(raw, head), grid.head_slots(head, raw.shape[2], raw.shape[3], raw.device))
             for raw, head in zip(self.network(images), self.heads, strict=True)
@@ -84,11 +82,14 @@ def to_onnx(model: Model) -> Any:
     onnx = import_extra("onnx", "onnx")
     buffer: Any = io.BytesIO()
     network = folded(model.network)
+    decoding = Decoding(Model(network, model.spec)).eval()
+    # The exporter turns this log on just before it traces, and would print the whole graph to it on a failure.
+    decoding.register_forward_pre_hook(lambda *_: torch._C._jit_set_onnx_log_enabled(False))
     try:
         # The warnings are about tracing, whose result is checked afterwards.
         with warnings.catch_warnings(action="ignore"), traceable_attention(network):
             torch.onnx.export(
-                Decoding(Model(network, model.spec)).eval(),
+                decoding,
                 (torch.zeros(1, 3, *model.spec.preprocessing.size),),
                 buffer,
                 input_names=[INPUT],

@@ -90,7 +90,7 @@ class YoloModule(Recorded, pl.LightningModule):
             model = new_model(architecture, anchors, scale_x_y or 1, class_names=class_names, preprocessing=size)
         self.network, self.spec = adapted(model, class_names, scale_x_y)
         self.network.to(memory_format=torch.channels_last)
-        self.save_hyperparameters(self.arguments | self.spec.model_dump(mode="json", include={"architecture"}))
+        self.save_hyperparameters(self.arguments | {"architecture": self.spec.architecture})
         self.optimizer_recipe, self.schedule_recipe = recipe_of(optimizer), schedule and recipe_of(schedule)
 
         self.average, self.monitor = WeightAverage(ema_decay), TrainMonitor()
