@@ -4,6 +4,7 @@ import csv
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import torch
@@ -43,6 +44,16 @@ def targets_of(*images):
     count = max(1, *map(len, images))
     rows = torch.tensor([[*boxes, *[(0, 0, 0, 0, -1)] * (count - len(boxes))] for boxes in images], dtype=torch.float32)
     return Targets(rows[..., :4], rows[..., 4].long(), (rows[..., 4] >= 0).float())
+
+
+def eventually(condition, seconds, pause=0.05):
+    """Whether the condition comes true in that time."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(pause)
+    return True
 
 
 def start_training(*arguments, launcher=(), env=None, **options):

@@ -12,6 +12,7 @@ import psutil
 import pytorch_lightning as pl
 import torch
 
+from tests.support import eventually
 from yolov3 import stopping
 
 
@@ -118,11 +119,9 @@ class NameGpus(pl.Callback):
     """Keeps its GPUs until two jobs have named theirs, since a job that ended could rightly pass them on."""
 
     def on_train_start(self, trainer, module):
-        job, deadline = Path(trainer.default_root_dir), time.monotonic() + 300
+        job = Path(trainer.default_root_dir)
         (job / "gpus").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
-        while len(list(job.parent.glob("*/gpus"))) < 2:
-            assert time.monotonic() < deadline, "no other job ran beside this one"
-            time.sleep(0.05)
+        assert eventually(lambda: len(list(job.parent.glob("*/gpus"))) >= 2, 300), "no other job ran beside this one"
 
 
 class LogEachEpoch(pl.Callback):

@@ -8,7 +8,7 @@ import psutil
 import torch
 from wandb.proto.wandb_internal_pb2 import Record
 
-from tests.support import read_rows
+from tests.support import eventually, read_rows
 
 BLOCK, HEADER = 32768, 7
 
@@ -53,19 +53,14 @@ def assert_same_run(one, other):
 
 
 def wait_for(path, process):
-    deadline = time.monotonic() + 300
-    while not path.exists():
-        assert process.poll() is None and time.monotonic() < deadline, process.kill() or process.communicate()[0]
-        time.sleep(0.05)
+    eventually(lambda: path.exists() or process.poll() is not None, 300)
+    assert path.exists(), process.kill() or process.communicate()[0]
     time.sleep(0.2)
 
 
 def assert_gone(processes):
     assert processes
-    deadline = time.monotonic() + 30
-    while (alive := [p for p in processes if _alive(p)]) and time.monotonic() < deadline:
-        time.sleep(0.1)
-    assert not alive
+    assert eventually(lambda: not any(map(_alive, processes)), 30), list(filter(_alive, processes))
 
 
 def _alive(process):

@@ -5,11 +5,10 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 
 import pytest
 
-from tests.support import PYTHONPATH, ROOT, finish, read_rows, start_training
+from tests.support import PYTHONPATH, ROOT, eventually, finish, read_rows, start_training
 from tests.training.faults import callback
 from tests.training.records import assert_same_run
 from yolov3.runs import RunFolder, SweepFolder
@@ -22,15 +21,15 @@ def slurm(*command, **options):
     return subprocess.run(command, capture_output=True, text=True, check=True, **options).stdout.strip()
 
 
-def wait_until(condition):
+def release_requeued_jobs():
     """SLURM holds a requeued job back for a while. It is let go at once here."""
-    deadline = time.monotonic() + 400
-    while not condition():
-        assert time.monotonic() < deadline
-        for job in slurm("squeue", "--me", "--noheader", "--states=PENDING", "--format=%i %r").splitlines():
-            if job.endswith("BeginTime"):
-                subprocess.run(["scontrol", "update", f"JobId={job.split()[0]}", "StartTime=now"], check=False)
-        time.sleep(1)
+    for job in slurm("squeue", "--me", "--noheader", "--states=PENDING", "--format=%i %r").splitlines():
+        if job.endswith("BeginTime"):
+            subprocess.run(["scontrol", "update", f"JobId={job.split()[0]}", "StartTime=now"], check=False)
+
+
+def wait_until(condition):
+    assert eventually(lambda: condition() or release_requeued_jobs(), 400, pause=1)
 
 
 def test_a_sweep_through_submitit_outlives_preemption(small, tmp_path):
